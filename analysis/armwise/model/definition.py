@@ -34,7 +34,7 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     explore: Share = 0.0
     layer: Layer | None = None
     targeting: Targeting = {}
-    # Forced users, for QA: user -> arm. They enter no result.
+    # Forced users, for QA: user -> arm. Those who have not entered yet stay out of results.
     overrides: Annotated[dict[str, str], msgspec.Meta(max_length=MAX_OVERRIDES)] = {}
     fallback: Items = []
     timeout_ms: Annotated[int, msgspec.Meta(ge=1, le=30_000)] = 200
@@ -110,7 +110,7 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             "seed": self.hash_seed,
             "arms": [[arm.name, arm.weight, arm.holdout, arm.params] for arm in self.arms],
             "control": self.control,
-            "plan": self.plan.settings(),
+            "plan": self.plan.frozen_settings(),
         }
 
     @property

@@ -57,3 +57,26 @@ class Experiment(Definition, kw_only=True):
         if self.start is None or moment < self.start:
             return "draft"
         return "paused" if self.pauses and any(p.covers(moment) for p in self.pauses) else "running"
+
+    @property
+    def in_effect_since(self) -> datetime | None:
+        """When the start came or, if it was backdated, was set. None with no history or start."""
+        if not self.history or self.start is None:
+            return None
+        set_at = [c.at for c in self.history if c.action == "create" or "start" in c.fields]
+        return max([self.start, *set_at])
+
+    def edits_of(self, field: str) -> list[tuple[datetime, Any]]:
+        """When a field was changed after the start was in effect, and its value until then."""
+        since = self.in_effect_since
+        return [
+            (change.at, change.fields[field][0])
+            for change in self.history
+            if since and change.at > since and field in change.fields
+        ]
+
+    @property
+    def planned_stop(self) -> datetime | None:
+        """The stop that was known at the start."""
+        edits = self.edits_of("stop")
+        return msgspec.convert(edits[0][1], datetime | None) if edits else self.stop

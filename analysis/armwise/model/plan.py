@@ -16,12 +16,16 @@ _PREFERENCE = INTERLEAVING[0].name
 
 # It names a column of a spreadsheet and a Prometheus label.
 OwnName = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$(?!\n)", max_length=60)]
+Currency = Annotated[str, msgspec.Meta(pattern=r"\S", max_length=20)]
+Rate = Annotated[float, msgspec.Meta(ge=1e-9, le=1e9)]
 
 
 class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """The primary metric, the guardrails and the rules of the verdict."""
 
     primary: Label = _DEFAULT_PRIMARY
+    # How many days of entrants the test takes, pauses not counted. `users` replaces it.
+    days: Annotated[int, msgspec.Meta(ge=1, le=366)] = 28
     users: Annotated[int, msgspec.Meta(ge=2, le=10**12)] | None = None
     # Metric -> how much worse is tolerated: relative, but latency in ms.
     guardrails: Annotated[dict[str, Amount], msgspec.Meta(max_length=20)] = {}
@@ -35,8 +39,13 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     # Exposure attributes by which the primary effect is broken down.
     segments: Annotated[list[FieldName], msgspec.Meta(max_length=10)] = []
     metrics: Annotated[dict[OwnName, OwnMetric], msgspec.Meta(max_length=20)] = {}
+    # What money is shown in: by default, the commonest currency of the users' orders.
+    currency: Currency | None = None
+    # Currency -> what one unit of it is worth in `currency`.
+    rates: Annotated[dict[Currency, Rate], msgspec.Meta(max_length=200)] = {}
 
     def __post_init__(self) -> None:
+        self._tidy_currencies()
         for name in self.metrics:
             if built_in(name, self.cutoff):
                 raise InputError(f"`metrics` declares {name!r}, which is built in: rename it")
@@ -48,6 +57,15 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
                     f"`guardrails` lets {name} fall by {margin:.0%}, so it could never break: "
                     "give a share, such as 0.05 for 5%"
                 )
+
+    def _tidy_currencies(self) -> None:
+        """Events keep their currency in upper case, so no other spelling would match one."""
+        rates = {currency.strip().upper(): rate for currency, rate in self.rates.items()}
+        if len(rates) < len(self.rates):
+            raise InputError("`rates` has one currency twice, in different letter case")
+        self.rates, self.currency = rates, self.currency and self.currency.strip().upper()
+        if self.currency and rates.get(self.currency, 1) != 1:
+            raise InputError(f"`rates` converts to {self.currency}, so its own rate can only be 1")
 
     def _check_judged(self, name: str, field: str) -> Metric:
         metric = self.metric(name, field)
@@ -96,3 +114,7 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         """The fields that are off their default, so that a new field changes no old checksum."""
         defaults = msgspec.structs.asdict(Plan())
         return {k: v for k, v in msgspec.structs.asdict(self).items() if v != defaults[k]}
+
+    def frozen_settings(self) -> dict[str, Any]:
+        """The same without `currency` and `rates`, which may be completed after the start."""
+        return {k: v for k, v in self.settings().items() if k not in ("currency", "rates")}

@@ -34,6 +34,14 @@ class Value(_Value, frozen=True, kw_only=True):
     reason: str | None = None
 
 
+class Limited(_Value, frozen=True, kw_only=True):
+    """A judged metric as the verdict takes it, with the values of extreme `users` limited."""
+
+    users: int
+    arms: dict[str, Value]
+    effects: dict[str, Effect]
+
+
 class MetricResult(_Value, frozen=True, kw_only=True):
     """One metric. A blind report has `pooled`, and `arms` and `effects` only for latency."""
 
@@ -45,6 +53,8 @@ class MetricResult(_Value, frozen=True, kw_only=True):
     arms: dict[str, Value] | UnsetType = UNSET
     effects: dict[str, Effect] | UnsetType = UNSET
     pooled: Value | UnsetType = UNSET
+    # Only where some user's value was limited, and never while blind.
+    limited: Limited | UnsetType = UNSET
 
 
 class Check(_Value, frozen=True, kw_only=True):
@@ -119,7 +129,7 @@ class LastWeek(_Value, frozen=True, kw_only=True):
 
 
 class Report(_Value, frozen=True, kw_only=True):
-    """A pure function of definition, log and `as_of`."""
+    """A pure function of definition, log, record and `as_of`."""
 
     experiment: str
     as_of: datetime

@@ -7,7 +7,7 @@ from armwise.stats.curves import band, likelihood
 from armwise.stats.effects import effect, estimate, preference, summarise
 from armwise.stats.moments import Moments, Term, pool, terms
 from armwise.stats.normal import normal_bound, two_sided_p
-from armwise.stats.spending import spending_bounds, spending_power
+from armwise.stats.spending import spending_bound
 from armwise.stats.split import SampleRatio, sample_ratio
 
 __all__ = [
@@ -30,8 +30,7 @@ __all__ = [
     "preference",
     "sample_ratio",
     "sequence_bound",
-    "spending_bounds",
-    "spending_power",
+    "spending_bound",
     "summarise",
     "terms",
     "two_sided_p",

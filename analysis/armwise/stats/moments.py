@@ -126,6 +126,13 @@ class Moments:
             + _cubes_about(other.n, theirs, other.squares),
         )
 
+    def scaled(self, factor: float) -> "Moments":
+        """With every user's numerator multiplied."""
+        by = np.array((factor, 1.0, 1.0, 1.0))
+        return Moments(
+            self.n, self.means * by, self.squares * np.outer(by, by), self.cubes * _cube(by)
+        )
+
     @property
     def total(self) -> float:
         """Σy."""

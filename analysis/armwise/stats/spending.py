@@ -29,58 +29,47 @@ class _Survivors:
     mass: Floats
 
 
-def spending_bounds(information: Sequence[float], alpha: float) -> list[float]:
-    """The two-sided bound on z at each look, given its rising share of the planned users.
+def spending_bound(looks: Sequence[tuple[float, float]], alpha: float) -> float:
+    """The two-sided bound on z at the last of some looks, each given as (users, share of the plan).
 
-    A bound depends on no later look. One at or past the plan spends all that is left.
+    The share says how much alpha is spent by then, and the users how alike two looks' z are.
 
-    >>> [round(bound, 3) for bound in spending_bounds([0.25, 0.5, 0.75, 1], 0.05)]
+    >>> quarters = [(1000, 0.25), (2000, 0.5), (3000, 0.75), (4000, 1)]
+    >>> [round(spending_bound(quarters[:count], 0.05), 3) for count in (1, 2, 3, 4)]
     [4.333, 2.963, 2.359, 2.014]
     """
-    looks = tuple(information)
-    return [_survivors(looks[: count + 1], alpha).bound for count in range(len(looks))]
+    distinct: list[tuple[float, float]] = []
+    for users, share in looks:
+        # With no new users z is the same, so the later look's lower bound is all that counts.
+        if distinct and users <= distinct[-1][0]:
+            distinct[-1] = distinct[-1][0], max(share, distinct[-1][1])
+        elif not distinct or share > distinct[-1][1]:
+            distinct.append((users, share))
+    return _survivors(tuple(distinct), alpha).bound
 
 
-def spending_power(information: Sequence[float], alpha: float, drift: float) -> float:
-    """The chance that a look passes its upper bound, if z has mean `drift` at the planned users."""
-    looks = tuple(information)
-    power = float(special.ndtr(drift * math.sqrt(looks[0]) - _survivors(looks[:1], alpha).bound))
-    for count in range(1, len(looks)):
-        then, now = looks[count - 1], looks[count]
-        previous, bound = (
-            _survivors(looks[:count], alpha),
-            _survivors(looks[: count + 1], alpha).bound,
-        )
-        # The likelihood ratio turns the null's survivors into the alternative's.
-        position = previous.z * math.sqrt(then)
-        mass = previous.mass * np.exp(drift * position - drift**2 * then / 2)
-        short = bound * math.sqrt(now) - position - drift * (now - then)
-        power += float(mass @ special.ndtr(-short / math.sqrt(now - then)))
-    return min(power, 1.0)
-
-
-def _log_spent(information: float, alpha: float) -> float:
+def _log_spent(share: float, alpha: float) -> float:
     """Each side spends 2 − 2Φ(z ÷ √t), with z such that this is alpha ÷ 2 at t = 1."""
-    z = normal_bound(alpha / 2) / math.sqrt(min(information, 1))
+    z = normal_bound(alpha / 2) / math.sqrt(min(share, 1))
     return math.log(4) + float(special.log_ndtr(-z))
 
 
 @lru_cache(maxsize=2048)
-def _survivors(looks: tuple[float, ...], alpha: float) -> _Survivors:
+def _survivors(looks: tuple[tuple[float, float], ...], alpha: float) -> _Survivors:
     """One step of the recursive integration over a Brownian motion that stops at the bounds."""
-    log_budget = _log_spent(looks[-1], alpha)
+    log_budget = _log_spent(looks[-1][1], alpha)
     if len(looks) == 1:
         return _unconditioned(log_budget)
-    log_before = _log_spent(looks[-2], alpha)
+    log_before = _log_spent(looks[-2][1], alpha)
     log_budget += math.log(-math.expm1(min(log_before - log_budget, -_NEGLIGIBLE)))
     if log_before < math.log(_NEGLIGIBLE):
         return _unconditioned(log_budget)
 
     previous = _survivors(looks[:-1], alpha)
-    fresh = max(1 - looks[-2] / looks[-1], _CLOSEST)
+    fresh = max(1 - looks[-2][0] / looks[-1][0], _CLOSEST)
     centres, spread = previous.z * math.sqrt(1 - fresh), math.sqrt(fresh)
     # Bisection, between the bounds for all of the alpha so far and for this look's alone.
-    low, high = _nominal(_log_spent(looks[-1], alpha)), _nominal(log_budget)
+    low, high = _nominal(_log_spent(looks[-1][1], alpha)), _nominal(log_budget)
     while high - low > 1e-8:
         middle = (low + high) / 2
         crossing = 2 * previous.mass @ special.ndtr((centres - middle) / spread)

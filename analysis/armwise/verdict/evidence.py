@@ -8,9 +8,11 @@ from msgspec import structs
 
 from armwise.results.decision import Guardrail, GuardrailStatus
 from armwise.results.effects import Interval
+from armwise.results.record import LogLift
 from armwise.stats import Contrast, Moments, contrast, contrast_with_zero
 from armwise.stats.contrasts import FEW_USERS, widened_for_null
-from armwise.verdict.rules import Criterion, Rules, Snapshot
+from armwise.verdict.observations import Snapshot
+from armwise.verdict.rules import Criterion, Rules
 
 MAX_SKEWNESS = 0.05
 # Users in each arm before a guardrail that never varies is read at face value.
@@ -44,6 +46,17 @@ class Evidence:
     def gain(self) -> float:
         """The estimated improvement."""
         return 0.0 if self.found is None else self.criterion.sign * self.found.diff
+
+    @property
+    def log_lift(self) -> LogLift | None:
+        """None unless both arms are above 0 and have enough users."""
+        if self.found is None or self.obstacle == "too_few":
+            return None
+        control, arm = self.found.control, self.found.arm
+        if min(control.mean, arm.mean) <= 0:
+            return None
+        error = math.sqrt(control.error / control.mean**2 + arm.error / arm.mean**2)
+        return LogLift(math.log(arm.mean / control.mean), error) if 0 < error < 10 else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,9 @@
-"""One look: each treatment against the bounds, and the verdict that follows."""
+"""Each treatment against the bounds of one look."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from armwise.results.decision import GuardrailStatus, Look, Verdict
+from armwise.results.decision import GuardrailStatus, Look
 from armwise.results.effects import Estimate
 from armwise.stats import summarise, two_sided_p
 from armwise.verdict.evidence import (
@@ -12,10 +12,24 @@ from armwise.verdict.evidence import (
     judge_guardrail,
     primary_evidence,
 )
-from armwise.verdict.rules import Rules, Snapshot
+from armwise.verdict.observations import Snapshot
+from armwise.verdict.rules import Criterion, Rules
 
 # An early look's bound can be so far out that an interval that wide would say nothing.
 _WIDEST_BOUND = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """The z that a look asks for.
+
+    Shipping needs every guardrail to hold, so holding needs no correction for their number.
+    One broken guardrail is enough to reject an arm, so breaking has to be corrected.
+    """
+
+    primary: float
+    # Metric -> (to hold, to break).
+    guardrails: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,41 +80,43 @@ class Finding:
         return [guardrail for guardrail in self.guardrails if guardrail.result.status == status]
 
 
-def examine(rules: Rules, snapshot: Snapshot, bound: float, to_break: float) -> list[Finding]:
-    """Judge every treatment at one look.
+def examine(rules: Rules, snapshot: Snapshot, bounds: Bounds) -> list[Finding]:
+    """Judge every treatment."""
 
-    Shipping needs every guardrail to hold, so holding needs no correction for their number.
-    One broken guardrail is enough to reject an arm, so `to_break` has to be corrected.
-    """
+    def guardrail(arm: str, criterion: Criterion) -> GuardrailFinding:
+        to_hold, to_break = bounds.guardrails[criterion.metric]
+        return judge_guardrail(rules, snapshot, arm, criterion, to_hold=to_hold, to_break=to_break)
+
     return [
         Finding(
             arm,
             primary_evidence(rules, snapshot, arm),
-            bound,
-            tuple(
-                judge_guardrail(rules, snapshot, arm, criterion, to_hold=bound, to_break=to_break)
-                for criterion in rules.guardrails
-            ),
+            bounds.primary,
+            tuple(guardrail(arm, criterion) for criterion in rules.guardrails),
         )
         for arm in rules.treatments
     ]
 
 
-def record(snapshot: Snapshot, findings: Sequence[Finding], bound: float) -> Look:
-    """A look as the report keeps it."""
+def by_gain(findings: Sequence[Finding]) -> list[Finding]:
+    """The largest estimated gain first."""
+    return sorted(findings, key=lambda finding: -finding.primary.gain)
+
+
+def as_look(
+    snapshot: Snapshot,
+    findings: Sequence[Finding],
+    bounds: Bounds,
+    share: float | None = None,
+    held_back: Sequence[str] = (),
+) -> Look:
+    """A look as the report shows it."""
     return Look(
         at=snapshot.at,
         users=snapshot.total,
+        share=share,
         z={finding.arm: finding.primary.z for finding in findings},
-        bound=bound,
+        bound=bounds.primary,
         effects={finding.arm: finding.estimate for finding in findings},
+        held_back=list(held_back),
     )
-
-
-def conclude(findings: Sequence[Finding]) -> tuple[Verdict, str | None]:
-    """The verdict if more looks may follow, and the arm to ship: the best of those that can."""
-    if ready := [finding for finding in findings if finding.can_ship]:
-        return "ship", max(ready, key=lambda finding: finding.primary.gain).arm
-    if findings and all(finding.ruled_out for finding in findings):
-        return "keep_control", None
-    return "continue", None

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from armwise.results.decision import Decision
+from armwise.results.decision import Decision, Verdict
 from armwise.stats import Moments, normal_bound
+from armwise.stats.shrinkage import Prior
 from armwise.verdict import wording
 from armwise.verdict.evidence import primary_evidence
-from armwise.verdict.findings import Finding, conclude, record
-from armwise.verdict.rules import Criterion, Rules, Snapshot
+from armwise.verdict.findings import Bounds, Finding, as_look, by_gain
+from armwise.verdict.forecast import forecasts
+from armwise.verdict.observations import Snapshot
+from armwise.verdict.rules import Criterion, Rules
 
 
 def decide_fixed(
@@ -27,18 +30,29 @@ def decide_fixed(
     evidence = {arm: primary_evidence(rules, snapshot, arm) for arm in treatments}
     bound = _holm_bound([abs(e.score) for e in evidence.values() if e.found], alpha)
     findings = [Finding(arm, evidence[arm], bound) for arm in treatments]
-    verdict, arm = ("invalid", None) if ratio_ok is False else conclude(findings)
-    if verdict == "continue":
-        verdict = "inconclusive"
-    looks = [record(snapshot, findings, bound)]
+    verdict, arm, why = _conclude(rules, findings, snapshot.total, ratio_ok)
+    forecast = {} if verdict == "invalid" else forecasts(rules, snapshot, Prior())
     return Decision(
         verdict=verdict,
         arm=arm,
-        why=wording.why(rules, verdict, arm, findings, looks, upcoming=None),
+        why=why + wording.forecast(rules, verdict, arm, forecast),
         rule="fixed_horizon",
         note=wording.FIXED_HORIZON_NOTE,
-        looks=looks,
+        looks=[as_look(snapshot, findings, Bounds(bound))],
+        forecast=forecast,
     )
+
+
+def _conclude(
+    rules: Rules, findings: list[Finding], users: int, ratio_ok: bool | None
+) -> tuple[Verdict, str | None, str]:
+    if ratio_ok is False:
+        return "invalid", None, wording.WRONG_SPLIT
+    if ready := by_gain([finding for finding in findings if finding.can_ship]):
+        return "ship", ready[0].arm, wording.shipped(rules, ready[0].arm, findings)
+    if findings and all(finding.ruled_out for finding in findings):
+        return "keep_control", None, wording.kept(rules, findings)
+    return "inconclusive", None, wording.undecided(rules, findings, users, ended=True)
 
 
 def _holm_bound(scores: list[float], alpha: float) -> float:

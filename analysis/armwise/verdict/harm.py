@@ -1,10 +1,26 @@
 """Alerts between looks, from the confidence sequence on all users so far."""
 
+from datetime import datetime
+
 from armwise.results.decision import HarmAlert
 from armwise.stats import sequence_bound
 from armwise.verdict import wording
 from armwise.verdict.evidence import Evidence, judge_guardrail, primary_evidence
-from armwise.verdict.rules import Rules, Snapshot
+from armwise.verdict.observations import Observations, Snapshot, Subset
+from armwise.verdict.rules import Rules
+from armwise.verdict.variations import Variation
+
+
+def cutoffs_so_far(rules: Rules, at: datetime) -> dict[str, datetime | None]:
+    """Everyone, open windows included, but for a metric such as retention only the mature."""
+    end = min(at, rules.stop or at)
+    return {c.metric: end - c.period if c.mature_only else None for c in rules.judged}
+
+
+def so_far(rules: Rules, observed: Observations) -> Snapshot:
+    """The judged metrics on all users so far."""
+    metrics = Variation().measure(rules, observed, cutoffs_so_far(rules, observed.at))
+    return Snapshot(observed.at, observed.users(Subset()), metrics)
 
 
 def harm_alerts(rules: Rules, now: Snapshot) -> list[HarmAlert]:
@@ -19,15 +35,15 @@ def harm_alerts(rules: Rules, now: Snapshot) -> list[HarmAlert]:
     alerts = []
     for arm in rules.treatments:
         if _score(primary_evidence(rules, now, arm), rules.paired) <= -bound:
-            why = wording.harm_to_primary(rules, arm)
-            alerts.append(HarmAlert(metric=rules.primary.metric, arm=arm, why=why))
+            why = wording.harm_to_primary(rules, arm, now.at)
+            alerts.append(HarmAlert(metric=rules.primary.metric, arm=arm, why=why, at=now.at))
         for criterion in rules.guardrails:
             finding = judge_guardrail(
                 rules, now, arm, criterion, to_hold=bound, to_break=bound, despite_skew=True
             )
             if finding.result.status == "broken":
-                why = wording.harm_to_guardrail(rules, arm, criterion)
-                alerts.append(HarmAlert(metric=criterion.metric, arm=arm, why=why))
+                why = wording.harm_to_guardrail(rules, arm, criterion, now.at)
+                alerts.append(HarmAlert(metric=criterion.metric, arm=arm, why=why, at=now.at))
     return alerts
 
 

@@ -1,99 +1,170 @@
 """The verdict in words, for a reader who is no statistician."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from armwise.results.decision import Look, Verdict
+from armwise.results.decision import Forecast, Look, Verdict
+from armwise.results.record import RecordedLook
+from armwise.verdict.doubts import Doubt
 from armwise.verdict.findings import Finding
 from armwise.verdict.rules import Criterion, Rules
+from armwise.verdict.schedule import DAY, FIRST_DAYS, SETTLING, Calendar
 
 FIXED_HORIZON_NOTE = (
     "This verdict holds only if the test's end was chosen without looking at its results."
 )
-_ALWAYS_VALID_NOTE = (
-    "With no `plan.users`, this rule may be read every day but has about half the power of a "
-    "planned test: `armwise plan` gives the number to set."
+EARLIER_RULE = (
+    "This verdict was given under the earlier rule, of release 0.1, and stays on record. That "
+    "rule did not allow for gaps in the log, fallbacks, sign-ins or later users who disagree."
 )
-_INVALID = (
+WRONG_SPLIT = (
     "The arms did not get the shares of users that their weights set, so no result can be "
     "trusted until the fault in assignment or logging is found."
 )
+NOT_STARTED = "The experiment has not started."
 
 
-def why(
-    rules: Rules,
-    verdict: Verdict,
-    arm: str | None,
-    findings: Sequence[Finding],
-    looks: Sequence[Look],
-    upcoming: datetime | None,
-) -> str:
-    """One sentence on the verdict, given what the latest look found."""
-    if verdict == "invalid":
-        return _INVALID
-    if not rules.treatments:
-        return f"There is no arm that could replace {rules.control}, so there is nothing to judge."
-    if verdict == "ship":
-        shipped = next(finding for finding in findings if finding.arm == arm)
-        return _shipped(rules, shipped, rivals=sum(finding.can_ship for finding in findings) - 1)
-    if verdict == "keep_control":
-        return f"Keep {rules.control}: {_listed([_ruled_out(rules, f) for f in findings])}."
-    if verdict == "inconclusive":
-        if not looks:
-            return (
-                f"The experiment stopped before any user had been followed for {_period(rules)}, "
-                "so there is nothing to judge."
-            )
-        return f"The test ended with {_users(rules, looks)}, and {_open(rules, findings, '')}."
-    if not looks:
-        return _waiting(rules, upcoming)
-    return f"With {_users(rules, looks)}, {_open(rules, findings, ' yet')}; {_next(upcoming)}."
-
-
-def why_blind(rules: Rules, looks: Sequence[Look], upcoming: datetime | None) -> str:
-    """The same for every result, so that it gives none away."""
-    if not looks:
-        return _waiting(rules, upcoming)
-    return (
-        f"With {_users(rules, looks)} there is no verdict yet, and results by arm stay hidden "
-        f"until there is; {_next(upcoming)}."
-    )
-
-
-def why_blocked(faults: Mapping[str, str]) -> str:
-    """For judged metrics that cannot be measured, so that nobody waits for more users."""
-    causes = "; ".join(dict.fromkeys(faults.values()))
-    return f"No arm can ship while {_listed(list(faults))} cannot be measured, as {causes}."
-
-
-def note(rules: Rules) -> str | None:
-    """What the reader should know of the rule."""
-    return _ALWAYS_VALID_NOTE if rules.rule == "always_valid" else None
-
-
-def harm_to_primary(rules: Rules, arm: str) -> str:
-    """An alert on the primary metric."""
-    return f"On all users so far, {arm} is worse than {rules.control} on {rules.primary.metric}."
-
-
-def harm_to_guardrail(rules: Rules, arm: str, criterion: Criterion) -> str:
-    """An alert on a guardrail."""
-    return (
-        f"On all users so far, {arm} is worse than {rules.control} on {criterion.metric} "
-        f"by more than the {_margin(criterion)} allowed."
-    )
-
-
-def _shipped(rules: Rules, finding: Finding, rivals: int) -> str:
-    sentence = f"Ship {finding.arm}: {_beats(rules, 'it')}{_size(rules, finding)}"
+def shipped(rules: Rules, arm: str, findings: Sequence[Finding]) -> str:
+    """Why an arm ships."""
+    sentence = f"Ship {arm}: {_beats(rules, 'it')}"
     if rules.paired:
         return f"{sentence}, though revenue and retention still need a split test."
-    if finding.guardrails:
+    if rules.guardrails:
         sentence += ", and every guardrail holds"
-    if rivals:
+    if rivals := sum(finding.can_ship for finding in findings) - 1:
         others = "another arm" if rivals == 1 else f"{rivals} other arms"
-        sentence += f"; {others} could ship too, with a smaller estimated gain"
+        sentence += f"; {others} passed the bound too"
     return f"{sentence}."
+
+
+def kept(rules: Rules, findings: Sequence[Finding]) -> str:
+    """Why the control stays."""
+    return f"Keep {rules.control}: {_listed([_ruled_out(rules, f) for f in findings])}."
+
+
+def futile(rules: Rules, findings: Sequence[Finding], users: int) -> str:
+    """Why a test ends before its plan with no winner."""
+    return (
+        f"The test ended early, as no gain is likely: with {_users(rules, users)}, "
+        f"{_open(rules, findings, '')}."
+    )
+
+
+def undecided(rules: Rules, findings: Sequence[Finding], users: int, *, ended: bool) -> str:
+    """Where a look that reached no verdict leaves the arms."""
+    if not rules.treatments:
+        return f"There is no arm that could replace {rules.control}, so there is nothing to judge."
+    if ended:
+        return f"The test ended with {_users(rules, users)}, and {_open(rules, findings, '')}."
+    return f"With {_users(rules, users)}, {_open(rules, findings, ' yet')}."
+
+
+def held_back(
+    rules: Rules, verdict: Verdict, arms: Sequence[str], doubts: Sequence[Doubt], *, ended: bool
+) -> str:
+    """A verdict that did not survive a doubt: what happened, and what to do."""
+    ahead = arms[0] if verdict == "ship" else rules.control
+    state = "The test ended with no verdict" if ended else "The verdict is held back"
+    return f"{state}: {ahead} looks better, but {_causes(doubts)}"
+
+
+def in_doubt(doubts: Sequence[Doubt]) -> str:
+    """To follow a verdict that names no winner."""
+    return f" The data is in doubt, as {_causes(doubts)}" if doubts else ""
+
+
+def untested(shares: Mapping[str, float]) -> str:
+    """To follow a verdict, for the arms whose lists were mostly fallbacks."""
+    return "".join(
+        f" The arm {arm} was not tested: {share:.0%} of its lists were fallbacks."
+        for arm, share in shares.items()
+    )
+
+
+def forecast(rules: Rules, verdict: Verdict, arm: str | None, found: Mapping[str, Forecast]) -> str:
+    """To follow a verdict for one arm, or against the only one."""
+    if verdict == "keep_control" and len(rules.treatments) == 1:
+        arm = rules.treatments[0]
+    if arm not in found or arm is None:
+        return ""
+    return (
+        f" With {arm}, expect {rules.primary.metric} to be about {_change(found[arm].lift)} "
+        f"(measured: {_change(found[arm].measured)})."
+    )
+
+
+def withdrawn(rules: Rules, decided: RecordedLook, arm: str, then: float, now: float) -> str:
+    """Why a verdict no longer stands."""
+    verdict = f"ship {decided.arm}" if decided.verdict == "ship" else f"keep {rules.control}"
+    return (
+        f"The verdict of {_date(decided.look.at)}, to {verdict}, is withdrawn: on the same users, "
+        f"the change in {rules.primary.metric} with {arm} was {then:+.1%} then and is {now:+.1%} "
+        "with the refunds and other events that have come since. Undo what was done on it, and "
+        "test again under a new key."
+    )
+
+
+def ended_early(rules: Rules, looks: Sequence[Look], *, stopped: bool) -> str:
+    """A test for which no look is left."""
+    if looks:
+        return (
+            f"The experiment was stopped before the end of its plan, and its last look, with "
+            f"{_users(rules, looks[-1].users)}, had reached no verdict."
+        )
+    if not stopped:
+        return "Nobody entered in the days that the plan takes, so there is nothing to judge."
+    return (
+        f"The experiment stopped before its first look, which needs {_first_days(rules)} of "
+        f"entrants who were followed for {_days(rules.primary.period)}, so nothing was judged."
+    )
+
+
+def waiting(calendar: Calendar) -> str:
+    """Before the first look."""
+    rules = calendar.rules
+    delay = calendar.delay(rules.primary) - rules.primary.period
+    late = "late events" if delay == SETTLING else "late events and most refunds"
+    return (
+        f"It is too early to judge: a look needs {_first_days(rules)} of entrants, each followed "
+        f"for {_days(rules.primary.period)}, and waits {_days(delay)} more for {late}."
+    )
+
+
+def blind(rules: Rules, users: int) -> str:
+    """The same for every result, so that it gives none away."""
+    return (
+        f"With {_users(rules, users)} there is no verdict yet, and results by arm stay hidden "
+        "until there is."
+    )
+
+
+def next_look(rules: Rules, upcoming: datetime | None, now: datetime) -> str:
+    """When to come back."""
+    if upcoming:
+        return f"The next look is on {upcoming:%A} {_date(upcoming)}."
+    if any(pause.covers(now) for pause in rules.pauses):
+        return "No look is due while it is paused."
+    return "Its `stop` leaves no further look." if rules.stop else "No look is due yet."
+
+
+def harm_to_primary(rules: Rules, arm: str, at: datetime) -> str:
+    """An alert on the primary metric."""
+    return (
+        f"On all users up to {_date(at)}, {arm} is worse than {rules.control} on "
+        f"{rules.primary.metric}."
+    )
+
+
+def harm_to_guardrail(rules: Rules, arm: str, criterion: Criterion, at: datetime) -> str:
+    """An alert on a guardrail."""
+    return (
+        f"On all users up to {_date(at)}, {arm} is worse than {rules.control} on "
+        f"{criterion.metric} by more than the {_margin(criterion)} allowed."
+    )
+
+
+def _first_days(rules: Rules) -> str:
+    return _days(min(FIRST_DAYS, rules.days) * DAY)
 
 
 def _beats(rules: Rules, subject: str) -> str:
@@ -102,20 +173,11 @@ def _beats(rules: Rules, subject: str) -> str:
     return f"{subject} is better than {rules.control} on {rules.primary.metric}"
 
 
-def _size(rules: Rules, finding: Finding) -> str:
-    found = finding.primary.found
-    if found is None or rules.paired or found.control.mean <= 0:
-        return ""
-    lift = abs(found.diff) / found.control.mean * 100
-    figure = f"{lift:,.0f}" if lift >= 10 else f"{lift:.2g}"
-    return f" (about {figure}% {'higher' if found.diff > 0 else 'lower'})"
-
-
 def _ruled_out(rules: Rules, finding: Finding) -> str:
     if finding.worse and rules.paired:
         return f"users prefer it to {finding.arm}"
     if finding.worse:
-        return f"{finding.arm} is worse on {rules.primary.metric}{_size(rules, finding)}"
+        return f"{finding.arm} is worse on {rules.primary.metric}"
     broken = {guardrail.result.metric for guardrail in finding.guardrails_that("broken")}
     limits = [
         f"on {criterion.metric} by more than the {_margin(criterion)} allowed"
@@ -157,32 +219,30 @@ def _skewed(metric: str) -> str:
     )
 
 
-def _waiting(rules: Rules, upcoming: datetime | None) -> str:
-    if upcoming is None:
-        return "The experiment has not started."
-    return (
-        f"It is too early to judge, as users count only once they have been followed for "
-        f"{_period(rules)} and late events are in; {_next(upcoming)}."
-    )
-
-
-def _next(upcoming: datetime | None) -> str:
-    if upcoming is None:
-        return "no look is scheduled"
-    time = f" at {upcoming:%H:%M} UTC" if upcoming.hour or upcoming.minute else ""
-    return f"the next look is on {upcoming:%A} {upcoming.day} {upcoming:%B %Y}{time}"
-
-
-def _users(rules: Rules, looks: Sequence[Look]) -> str:
-    users, planned = looks[-1].users, rules.planned_users
+def _users(rules: Rules, users: int) -> str:
+    planned = rules.planned_users
     if planned and users < planned:
         return f"{users:,} of the {planned:,} planned users"
     return f"{users:,} user{'' if users == 1 else 's'}"
 
 
-def _period(rules: Rules) -> str:
-    days = rules.period.total_seconds() / 86_400
-    return f"{days:g} day{'' if days == 1 else 's'}"
+def _days(length: timedelta) -> str:
+    return f"{length / DAY:g} day{'' if length == DAY else 's'}"
+
+
+def _date(moment: datetime) -> str:
+    return f"{moment.day} {moment:%B %Y}"
+
+
+def _change(lift: float) -> str:
+    size = abs(lift) * 100
+    figure = f"{size:,.0f}" if size >= 10 else f"{size:.2g}"
+    return f"{figure}% {'higher' if lift > 0 else 'lower'}"
+
+
+def _causes(doubts: Sequence[Doubt]) -> str:
+    found = "; and ".join(doubt.found for doubt in doubts)
+    return f"{found}. {' '.join(doubt.advice for doubt in doubts)}"
 
 
 def _margin(criterion: Criterion) -> str:

@@ -1,0 +1,169 @@
+"""Finds the days on which events went missing, in one arm or in all."""
+
+import math
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from armwise.stats.moments import Floats
+from armwise.verdict.observations import DailyCounts, EntryDay
+from armwise.verdict.schedule import DAY, SETTLING, Calendar, midnight
+
+_LONGEST_RUN = 14
+# Hundreds of runs are tried at every look, so it takes a z that chance hardly ever gives.
+_LEAST_Z = 4
+_LEAST_ODDS_RATIO = 1.25
+_MOST_RUNS = 5
+# A day with less than this share of its expected events is a gap, unless its weekday is always low.
+_GAP, _LOW_WEEKDAY = 0.2, 0.4
+
+Days = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """A run of days with too few events of a type or, in one arm, too many."""
+
+    event_type: str
+    first: date
+    last: date
+    # None if it is in all arms.
+    arm: str | None = None
+    surge: bool = False
+    # The days on the other side, if the data cannot tell which side is at fault.
+    other_side: tuple[date, date] | None = None
+
+
+class GapFinder:
+    """Looks at one type's counts on the days that are over, and whose late events are in."""
+
+    def __init__(self, counts: DailyCounts, entry: list[EntryDay], calendar: Calendar) -> None:
+        end = min(calendar.at - SETTLING, calendar.rules.stop or calendar.at)
+        days = max((end - midnight(counts.first_day)) // DAY, 0)
+        self._counts, self._arms = counts, list(counts.events)
+        self._user_days = user_days(counts, entry, days)
+        # By arm, day and age.
+        self._events = np.zeros((len(self._arms), *self._user_days.shape))
+        for events, given in zip(self._events, counts.events.values(), strict=True):
+            part = given[:days, : events.shape[1]]
+            events[: len(part), : part.shape[1]] = part
+        self._running = np.ones(days, dtype=bool)
+        if calendar.rules.pauses:
+            self._running &= [calendar.paused_share(self._day(n)) <= 0.5 for n in range(days)]
+
+    def in_one_arm(self) -> list[Gap]:
+        """Runs of days on which the split between the arms differs from that of the other days."""
+        gaps: list[Gap] = []
+        left = self._running.copy()
+        while len(gaps) < _MOST_RUNS and (found := self._strongest_run(left)):
+            arm, first, end = found
+            run = left & _between(first, end, len(left))
+            gaps.append(self._describe(arm, run, left & ~run))
+            left &= ~run
+        return gaps
+
+    def in_all_arms(self) -> list[Gap]:
+        """Runs of days with next to none of the events that users of those ages have otherwise."""
+        # In a pause no list is served, but orders go on.
+        watched = self._running | (self._counts.event_type == "conversion")
+        events = self._events.sum(axis=0) * watched[:, None]
+        at_risk = self._user_days * watched[:, None]
+        elsewhere = _ratio(events.sum(axis=0) - events, at_risk.sum(axis=0) - at_risk)
+        seen, expected = events.sum(axis=1), (at_risk * elsewhere).sum(axis=1)
+        low = seen < _GAP * expected
+        for weekday in range(7):
+            known = expected[weekday::7] > 0
+            if known.sum() > 1 and (seen < _LOW_WEEKDAY * expected)[weekday::7][known].all():
+                low[weekday::7] = False
+        edges = np.flatnonzero(np.diff(low, prepend=False, append=False)).reshape(-1, 2)
+        gaps = []
+        for first, end in edges.tolist():
+            scale = _ratio(at_risk[first:end].sum(axis=0), at_risk[~low].sum(axis=0))
+            usual = events[~low].sum(axis=0)
+            # The expected number is itself an estimate, from the other days' events.
+            variance = (scale + scale**2) @ usual * self._counts.clustering
+            if scale @ usual - seen[first:end].sum() > _LEAST_Z * math.sqrt(variance):
+                gaps.append(Gap(self._counts.event_type, self._day(first), self._day(end - 1)))
+        return gaps
+
+    def _strongest_run(self, days: Days) -> tuple[int, int, int] | None:
+        """Mantel and Haenszel's test of each arm on each run, with users' ages as the strata."""
+        if len(self._arms) < 2 or days.sum() < 2:
+            return None
+        sums = np.cumsum(self._events * days[:, None], axis=1)
+        sums = np.concatenate([np.zeros_like(sums[:, :1]), sums], axis=1)
+        firsts, ends = np.triu_indices(len(days) + 1, 1)
+        short = (ends - firsts <= _LONGEST_RUN) & days[firsts] & days[ends - 1]
+        firsts, ends = firsts[short], ends[short]
+        total = sums[:, -1].sum(axis=0)
+        in_run = sums.sum(axis=0)[ends] - sums.sum(axis=0)[firsts]
+        weight = _ratio(np.ones_like(total), total)
+        strongest, found = float(_LEAST_Z), None
+        for arm, own in enumerate(sums[:1] if len(sums) == 2 else sums):
+            own_run, own_total = own[ends] - own[firsts], own[-1]
+            agree = (own_run * (total - own_total - in_run + own_run)) @ weight
+            differ = ((in_run - own_run) * (own_total - own_run)) @ weight
+            spread = _ratio(own_total * (total - own_total), total**2 * np.maximum(total - 1, 0))
+            variance = (in_run * (total - in_run)) @ spread * self._counts.clustering
+            z = np.abs(_ratio(agree - differ, np.sqrt(np.maximum(variance, 0))))
+            z *= np.maximum(agree, differ) > _LEAST_ODDS_RATIO * np.minimum(agree, differ)
+            best = int(z.round(9).argmax())
+            if z[best] > strongest:
+                strongest, found = float(z[best]), (arm, int(firsts[best]), int(ends[best]))
+        return found
+
+    def _describe(self, tested: int, run: Days, rest: Days) -> Gap:
+        """Name the arm, and the side, that moved furthest from what its users do on other days."""
+        arm, moved = self._furthest(tested, run, rest)
+        other_side = None
+        first, last = self._ends(rest & self._events.any(axis=(0, 2)))
+        if (last - first).days < _LONGEST_RUN and not first < self._ends(run)[0] < last:
+            # The days before a moment differ from those after it. Events go missing more often
+            # than they are made up, so the side with fewer is named, and both are doubted.
+            if moved > 0:
+                run, rest, moved = rest, run, -moved
+            other_side = self._ends(rest)
+        return Gap(
+            self._counts.event_type, *self._ends(run), self._arms[arm], moved > 0, other_side
+        )
+
+    def _furthest(self, tested: int, run: Days, rest: Days) -> tuple[int, float]:
+        scale = _ratio(self._user_days[run].sum(axis=0), self._user_days[rest].sum(axis=0))
+        seen = self._events[:, run].sum(axis=1) @ (scale > 0)
+        moved = np.log((seen + 0.5) / (self._events[:, rest].sum(axis=1) @ scale + 0.5))
+        if len(moved) > 2:
+            return tested, float(moved[tested] - np.median(moved))
+        arm = int(np.abs(moved).argmax())
+        return arm, float(moved[arm] - moved[1 - arm])
+
+    def _ends(self, days: Days) -> tuple[date, date]:
+        numbers = np.flatnonzero(days).tolist()
+        return self._day(numbers[0]), self._day(numbers[-1])
+
+    def _day(self, number: int) -> date:
+        return self._counts.first_day + number * DAY
+
+
+def user_days(counts: DailyCounts, entry: list[EntryDay], days: float) -> Floats:
+    """By day and age, as in the counts, the time in which users' events counted, up to `days`."""
+    opens, closes = counts.ages
+    ages = np.arange(math.ceil(closes) + 1)
+    found = np.zeros((math.ceil(days), len(ages)))
+    for cohort in entry:
+        first = (cohort.day - counts.first_day).days
+        ends = np.minimum(np.minimum(ages + 1, days - first), cohort.time_of_day + closes)
+        covered = ends - np.maximum(ages, cohort.time_of_day + opens)
+        found[first + ages[covered > 0], ages[covered > 0]] = cohort.users * covered[covered > 0]
+    return found
+
+
+def _between(first: int, end: int, days: int) -> Days:
+    return (np.arange(days) >= first) & (np.arange(days) < end)
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    """0 where there is nothing to divide by."""
+    above, below = np.broadcast_arrays(above, below)
+    return np.divide(above, below, out=np.zeros(above.shape), where=below > 1e-9)
