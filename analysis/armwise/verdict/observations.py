@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from typing import Literal
 
 from armwise.results.record import Folds
 from armwise.stats import Moments
@@ -12,6 +13,7 @@ from armwise.stats.moments import Floats
 ByArm = Mapping[str, Moments]
 # From one moment, and before another.
 Period = tuple[datetime, datetime]
+UserKind = Literal["seen in two arms", "most active"]
 
 FOLDS = 64
 
@@ -28,6 +30,8 @@ class Subset:
     ages: tuple[timedelta, timedelta] | None = None
     # Leaves out the events under ids that were joined to a user only after they entered.
     without_later_ids: bool = False
+    # No doubt asks for these; the systematic error does.
+    without_users: UserKind | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from armwise.verdict.observations import ByArm, Observations, Period, Subset
+from armwise.verdict.observations import ByArm, Observations, Period, Subset, UserKind
 from armwise.verdict.rules import Criterion, Rules
 
 # Up to this share of a window, days in doubt cost only their own events, and not the whole window.
@@ -21,6 +21,7 @@ class Variation:
     ages: tuple[timedelta, timedelta] | None = None
     doubtful_days: tuple[Period, ...] = ()
     without_later_ids: bool = False
+    without_users: UserKind | None = None
     # Arm -> what its primary metric is multiplied by.
     factors: Mapping[str, float] = field(default_factory=dict)
 
@@ -47,6 +48,7 @@ class Variation:
             entered_by=cutoff,
             ages=self.ages,
             without_later_ids=self.without_later_ids,
+            without_users=self.without_users,
         )
         days = tuple(sorted(set(self.doubtful_days)))
         length = sum((end - start for start, end in days), timedelta())
