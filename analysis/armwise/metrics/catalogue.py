@@ -18,12 +18,12 @@ ALL_CLICKS = Tally("clicks")
 OUR_CLICKS = Tally("clicks", where="ours")
 REVENUE = Tally("conversions", "sum", "net", where="purchase")
 ATTRIBUTED = Tally("lines", "sum", "amount", where="attributed")
-_ORDERS = Tally("conversions", where="purchase")
+ORDERS = Tally("conversions", where="purchase")
 _LATENCY = Tally("slates", "sum", "latency_ms", where="ours AND latency_ms IS NOT NULL")
 _ANSWERS = Tally("surveys")
 _RATINGS, _STARS = Tally("ratings"), Tally("ratings", "sum", "value")
-_PAST_RATINGS = replace(_RATINGS, where="age < 0", period="all")
-_PAST_STARS = replace(_STARS, where="age < 0", period="all")
+_PAST_RATINGS = replace(_RATINGS, period="before")
+_PAST_STARS = replace(_STARS, period="before")
 _AVERAGE_RATING = formula(
     "COALESCE({0}, {1})",
     per(Pooled(_PAST_STARS), Pooled(_PAST_RATINGS)),
@@ -85,7 +85,7 @@ ONLINE = (
     Metric(
         name="conversion",
         about="Share of users who bought",
-        numerator=replace(_ORDERS, how="any"),
+        numerator=replace(ORDERS, how="any"),
         unit="share",
         binary=True,
         needs=(needs.PURCHASES,),
@@ -103,7 +103,7 @@ ONLINE = (
         numerator=formula(
             "LEAST({0}, {1})",
             REVENUE,
-            Pooled(formula("CASE WHEN {0} > 0 THEN {1} END", _ORDERS, REVENUE), quantile=0.99),
+            Pooled(formula("CASE WHEN {0} > 0 THEN {1} END", ORDERS, REVENUE), 0.99),
         ),
         unit="money",
         needs=(needs.VALUES,),
@@ -112,7 +112,7 @@ ONLINE = (
         name="order_value",
         about="Revenue per order",
         numerator=REVENUE,
-        denominator=_ORDERS,
+        denominator=replace(ORDERS, where="purchase AND net IS NOT NULL"),
         unit="money",
         describes=True,
         needs=(needs.VALUES,),
@@ -199,6 +199,18 @@ _MEAN_LATENCY = Metric(
     needs=(needs.LATENCIES,),
 )
 
+FALLBACK_RATE = Metric(
+    name="fallback_rate",
+    about="Share of slates that did not come from the arm's own recommender",
+    numerator=Tally("slates", where="ours AND fallback"),
+    denominator=SLATES,
+    unit="share",
+    better="lower",
+    family="service",
+    of_slates=True,
+    needs=(needs.SLATES,),
+)
+
 SERVICE = (
     _MEAN_LATENCY,
     replace(
@@ -207,17 +219,7 @@ SERVICE = (
         about="Time within which 95% of slates were made",
         statistic="p95",
     ),
-    Metric(
-        name="fallback_rate",
-        about="Share of slates that did not come from the arm's own recommender",
-        numerator=Tally("slates", where="ours AND fallback"),
-        denominator=SLATES,
-        unit="share",
-        better="lower",
-        family="service",
-        of_slates=True,
-        needs=(needs.SLATES,),
-    ),
+    FALLBACK_RATE,
 )
 
 ACCURACY = tuple(
@@ -299,12 +301,13 @@ def retention(week: int) -> Metric:
         name=f"retention_w{week}" if week else "retention_d1",
         about=f"Share of users who came back {when} after they entered",
         numerator=Tally(
-            "activity", "any", where=f"age >= {first * DAY} AND age < {end * DAY}", period="all"
+            "activity", "any", where=f"age >= {first * DAY} AND age < {end * DAY}", period="after"
         ),
         unit="share",
         binary=True,
         family="retention",
         covariate=Tally("activity", "any", period="history"),
+        first_day=first,
         period_days=end,
     )
 

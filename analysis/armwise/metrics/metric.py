@@ -50,6 +50,8 @@ class Metric(Description):
     covariate: Quantity | Literal["itself"] | None = "itself"
     # Days from exposure until the value is known. Set, it also leaves immature users out.
     period_days: int | None = None
+    # With `period_days`: the days from exposure until events begin to count.
+    first_day: int = 0
     # "root" is the ratio's square root. The last three are no ratios, and have their own queries.
     statistic: Literal["ratio", "root", "p95", "coverage", "gini"] = "ratio"
 

@@ -6,16 +6,21 @@ from typing import Literal
 # Time is in microseconds in all SQL, so that no time zone or engine can bend it.
 DAY = 86_400_000_000
 
-# The steps in armwise/queries/sql/rows, each of which describes its columns.
+# Steps of armwise/queries/graph.py, which gives their columns. A step that is named for a type of
+# event has all of that type's fields too.
 Rows = Literal[
     "activity",
     "clicked",
     "clicks",
     "conversions",
     "credits",
+    "exposures",
+    "identifies",
     "lines",
+    "places",
     "predictions",
     "ratings",
+    "refunds",
     "scores",
     "slates",
     "surveys",
@@ -25,14 +30,19 @@ Rows = Literal[
 
 @dataclass(frozen=True)
 class Tally:
-    """An aggregate over one user's rows. With no rows it is 0, but `min` and `max` are null."""
+    """An aggregate over one user's rows. With no rows it is 0."""
 
     rows: Rows
-    how: Literal["count", "any", "sum", "min", "max"] = "count"
+    how: Literal["count", "any", "sum"] = "count"
     value: str = "1"
     where: str = "TRUE"
-    # The user's window, the days before their exposure, or every row.
-    period: Literal["window", "history", "all"] = "window"
+    # The user's window; the 14 days before their entry; any time before it; any time from it on.
+    period: Literal["window", "history", "before", "after"] = "window"
+
+    @property
+    def follows_entry(self) -> bool:
+        """Whether it is of what the user did in the experiment."""
+        return self.period in ("window", "after")
 
 
 @dataclass(frozen=True)
@@ -48,8 +58,8 @@ class Pooled:
     """One number for all the users who are compared, whatever their arm. Nulls are left out."""
 
     of: "Quantity"
-    # A sum, unless a quantile is given.
-    quantile: float | None = None
+    # Their sum, their fifth-largest value, or the quantile at a level.
+    how: Literal["sum", "fifth-largest"] | float = "sum"
 
 
 Quantity = Tally | Formula | Pooled

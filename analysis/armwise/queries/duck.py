@@ -99,12 +99,11 @@ class DuckDB:
         if wanted:
             self._run(f"SET threads = {self._threads:d}")
 
-    def table(self, name: str, sql: str, *, in_order: bool = False) -> int:
-        with self._one_thread(in_order):
-            return int(self._run(f"CREATE OR REPLACE TABLE {name} AS {sql}").fetchall()[0][0])
+    def table(self, name: str, sql: str) -> int:
+        return int(self._run(f"CREATE TABLE {name} AS {sql}").fetchall()[0][0])
 
     def view(self, name: str, sql: str) -> None:
-        self._run(f"CREATE OR REPLACE VIEW {name} AS {sql}")
+        self._run(f"CREATE VIEW {name} AS {sql}")
 
     def drop(self, names: Iterable[str]) -> None:
         for name in names:

@@ -8,18 +8,19 @@ import pyarrow as pa
 from msgspec import structs
 
 from armwise.errors import InputError
+from armwise.metrics.parts import tallies_of
 from armwise.model.columns import EVENT_SCHEMA
 from armwise.model.events import EVENT_TYPES
 from armwise.model.experiment import Experiment
 from armwise.model.plan import Plan
-from armwise.queries.cleaning import join_identities as make_links
-from armwise.queries.cleaning import remove_repeats
 from armwise.queries.duck import open_duckdb
-from armwise.queries.engine import SQL_NAMES, Steps, own_fields
-from armwise.queries.frame import FOREVER, Frame, micros
+from armwise.queries.engine import SQL_NAMES
+from armwise.queries.inventory import end_of_log
+from armwise.queries.moments import Choice, choose
+from armwise.queries.person_rows import Wanted, tally
+from armwise.queries.run import Run
+from armwise.queries.scope import FOREVER, ReportScope, micros
 from armwise.queries.source import EventLog, Limits, spans_needed
-from armwise.queries.study import Study, open_study
-from armwise.queries.variables import Cells
 
 
 def per_user(
@@ -41,23 +42,23 @@ def per_user(
         if metric.statistic != "ratio":
             raise InputError(f"{metric.name} has no value per user: plan on another metric")
     with open_duckdb(log, {}, limits or Limits()) as engine:
-        [last] = Steps(engine).rows("log/last_event", kinds=list(EVENT_TYPES))
-        end = micros(as_of) if as_of else min((last["time"] or 0) + 1, micros(datetime.now(UTC)))
-        frame = Frame(plan=structs.replace(plan, segments=[]), as_of=end, key=experiment)
-        if experiment is not None:
-            named = Steps(engine, frame=frame).rows("log/arms_of")
-            frame = replace(frame, arms=tuple(row["arm"] for row in named) or frame.arms)
-        study = Study(engine, frame)
-        longest = max(map(frame.period, chosen))
-        variables = study.variables(
-            Cells(study.tally(chosen), where=f"entered + {longest} <= {end}")
-        )
-        columns = [variables.of(metric) for metric in chosen]
-        variables.create(study.steps)
-        return {
-            metric.name: _with_instants(engine.fetch(study.steps.sql("totals/values", of=of)))
-            for metric, of in zip(chosen, columns, strict=True)
-        }
+        now = datetime.now(UTC)
+        end = micros(as_of or end_of_log(Run.of_log(engine), now) or now)
+        scope = ReportScope(plan=structs.replace(plan, segments=[]), as_of=end, key=experiment)
+        run = Run.of_log(engine, scope=scope)
+        if experiment is None:
+            run = run.branch({"entry_exposures": run["any_events"]})
+        else:
+            named = {
+                row["arm"] for row in run.rows("named_arms") if row["experiment"] == experiment
+            }
+            scope = replace(scope, arms=tuple(sorted(named)) or scope.arms)
+            run = run.branch(scope=scope)
+        wanted = Wanted.of(tallies_of(chosen))
+        rows = tally(wanted.branch_of(run), wanted)
+        mature = Choice(users=f"entered <= {end - max(map(scope.period, chosen))}")
+        with choose(run, scope, rows, mature) as users:
+            return {metric.name: _with_instants(users.values(metric)) for metric in chosen}
 
 
 def explored_slates(
@@ -67,9 +68,10 @@ def explored_slates(
 
     The other columns are `user`, `arm`, `request`, `time`, `items`, `candidates`, `propensities`.
     """
-    frame = Frame.of(experiment, as_of or datetime.now(UTC))
-    with open_study(frame, log, spans_needed(experiment, None), Limits()) as study:
-        return _with_instants(study.explored_slates(), "time").rename_columns({"user_id": "user"})
+    scope = ReportScope.of(experiment, as_of or datetime.now(UTC))
+    with open_duckdb(log, spans_needed(experiment, None), Limits()) as engine:
+        run = Wanted.of([]).branch_of(Run.of_log(engine, scope=scope), also=["explored"])
+        return _with_instants(run.fetch("explored"), "time").rename_columns({"user_id": "user"})
 
 
 def _with_instants(table: pa.Table, column: str = "entered") -> pa.Table:
@@ -86,17 +88,9 @@ def clean_events(
 ) -> Iterator[pa.RecordBatch]:
     """Each event once, type by type and in order of time, as batches of EVENT_SCHEMA."""
     with open_duckdb(log, {}, limits or Limits()) as engine:
-        steps = Steps(engine)
-        remove_repeats(steps)
-        steps.table("users/claims", as_of=FOREVER)
-        make_links(steps)
+        run = Run.of_log(engine, scope=ReportScope(plan=Plan(), as_of=FOREVER))
         for kind in EVENT_TYPES if types is None else types:
-            sql = steps.sql(
-                "log/clean",
-                kind=kind,
-                fields=[SQL_NAMES.get(name, name) for name in own_fields(kind)],
-                joined=join_identities and kind != "identify",
-            )
+            sql = run.sql(f"in_order_{kind}", joined=join_identities and kind != "identify")
             for batch in engine.stream(sql):
                 yield _as_events(kind, batch)
 

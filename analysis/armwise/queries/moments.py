@@ -1,86 +1,176 @@
-"""From per-user tallies to per-arm moments, which are all that the statistics see."""
+"""From per-person rows to per-arm moments, which are all that the statistics see."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from armwise.metrics.metric import Metric
-from armwise.metrics.quantities import Tally
-from armwise.queries.engine import Steps
-from armwise.queries.frame import Frame
+from armwise.metrics.parts import limited_parts_of, parts_of, tallies_of
+from armwise.metrics.quantities import Formula, Pooled, Quantity
+from armwise.queries.person_rows import PERSON_COLUMNS, PersonRows, by_rows, column_of
 from armwise.queries.quantiles import quantile_moments
-from armwise.queries.variables import Cells, Variables
-from armwise.stats import Moments, Term, terms
+from armwise.queries.run import Run
+from armwise.queries.scope import FOREVER, ReportScope
+from armwise.stats import Moments, terms
+
+# Metric -> arm -> moments. An arm with no users is absent.
+Measured = dict[str, dict[str, Moments]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """Some users, by SQL over their rows, and some of their events. Times are in microseconds."""
+
+    users: str = "TRUE"
+    before: int = FOREVER
+    without_events_of: tuple[tuple[int, int], ...] = ()
+    ages: tuple[int, int] | None = None
+    without_later_ids: bool = False
 
 
 @dataclass(frozen=True)
-class Measured:
-    """One cell's results."""
+class Groups:
+    """SQL over a user's row: the group within which the arms are compared, and the arm."""
 
-    # Metric -> arm -> moments. An arm with no users in the cell is absent.
-    moments: dict[str, dict[str, Moments]] = field(default_factory=lambda: defaultdict(dict))
-    # For a metric of money, up to two of its currencies per arm.
-    currencies: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    key: str = "0"
+    arm: str = "arm"
 
 
-@dataclass(frozen=True)
-class _Request:
-    """The names of the aggregates that one metric needs."""
-
-    metric: Metric
-    variable: str
-    count: str
-    sums: dict[Term, str]
-    currencies: list[str]
+ALL_AS_ONE_ARM = Groups(arm="0")
 
 
-def measure(
-    steps: Steps,
-    frame: Frame,
-    column: Callable[[Tally], str],
-    cells: Cells,
-    metrics: Sequence[Metric],
-    skewed: Collection[str],
-) -> dict[Any, Measured]:
-    """Each cell's moments, in one query. `skewed` names the metrics that need third moments."""
-    variables = Variables(frame, cells, column)
-    aggregates: dict[str, str] = {}
-
-    def named(aggregate: str) -> str:
-        return aggregates.setdefault(aggregate, f"sum_{len(aggregates)}")
-
-    requests = []
-    for metric in metrics:
-        own = variables.of(metric)
-        wanted = terms("d" in own, "y0" in own, "d0" in own, metric.name in skewed)
-        sums = {t: named(f"SUM({' * '.join(own[name] for name in t)})") for t in wanted}
-        bounds = zip(("MIN", "MAX"), variables.currencies(metric), strict=False)
-        currencies = [named(f"{how}({name})") for how, name in bounds]
-        requests.append(_Request(metric, own["y"], named(f"COUNT({own['y']})"), sums, currencies))
-    variables.create(steps)
-
-    found: dict[Any, Measured] = defaultdict(Measured)
-    rows = steps.rows("totals/sums", in_order=True, aggregates=aggregates)
-    for row in sorted(rows, key=lambda row: row["side"]):
-        cell, arm = found[row["cell"]], frame.arms[row["side"]]
-        for request in requests:
-            name = request.metric.name
-            cell.moments[name][arm] = _moments(request, row)
-            cell.currencies[name].update(filter(None, (row[c] for c in request.currencies)))
-    for request in requests:
-        if request.metric.statistic == "p95":
-            sample = cells.users.samples[request.metric.sample]
-            for (key, side), moments in quantile_moments(steps, sample, request.variable).items():
-                found[key].moments[request.metric.name][frame.arms[side]] = moments
-    return found
+@contextmanager
+def choose(
+    run: Run, scope: ReportScope, rows: PersonRows, choice: Choice, metrics: Sequence[Metric] = ()
+) -> Iterator["Chosen"]:
+    """The users of a choice. If it leaves out events, only these metrics can be measured."""
+    tallies = tallies_of(metrics) if choice != Choice(users=choice.users) else []
+    again = by_rows(tally for tally in tallies if tally.follows_entry)
+    unchanged = [*PERSON_COLUMNS, *(column_of(t) for t in tallies if not t.follows_entry)]
+    with run.branch(rows.tables, scope=scope, choice=choice) as own:
+        make = own.keep if again else own.name
+        chosen = make("chosen", again=again, unchanged=unchanged)
+        yield Chosen(own.adopt({"chosen": chosen}), scope)
 
 
-def _moments(request: _Request, row: dict[str, Any]) -> Moments:
-    moments = Moments.from_sums(row[request.count], {t: row[n] for t, n in request.sums.items()})
+class Chosen:
+    """Some users, open for measuring."""
+
+    def __init__(self, run: Run, scope: ReportScope) -> None:
+        self.run = run
+        self._scope = scope
+        self._pooled: dict[Pooled, float | None] = {}
+
+    def measure(
+        self,
+        metrics: Sequence[Metric],
+        groups: Groups | None = None,
+        *,
+        limited: bool = False,
+        skewed: Collection[str] = (),
+        mature_by: int | None = None,
+    ) -> dict[Any, Measured]:
+        """Each group's moments. `skewed` names the metrics that need third moments.
+
+        With `mature_by`, a metric such as retention has only the users whose period ended by then.
+        """
+        groups = groups or Groups()
+        parts = [(limited_parts_of if limited else parts_of)(metric) for metric in metrics]
+        self.pool(quantity for own in parts for quantity in own.values())
+        variables, aggregates = _Names("variable"), _Names("sum")
+        asked = []
+        for metric, own in zip(metrics, parts, strict=True):
+            names = {k: variables.of(v) for k, v in self._variables(metric, own, mature_by).items()}
+            wanted = terms("d" in own, "y0" in own, "d0" in own, metric.name in skewed)
+            sums = {
+                t: aggregates.of(f"SUM({' * '.join(map(names.__getitem__, t))})") for t in wanted
+            }
+            asked.append((metric, aggregates.of(f"COUNT({names['y']})"), sums))
+
+        found: dict[Any, Measured] = defaultdict(lambda: {metric.name: {} for metric in metrics})
+        rows = self.run.rows(
+            "sums", in_order=True, groups=groups, variables=variables, aggregates=aggregates
+        )
+        for row in sorted(rows, key=lambda row: row["arm"]):
+            for metric, count, sums in asked:
+                moments = Moments.from_sums(row[count], {t: row[n] for t, n in sums.items()})
+                arm = self._scope.arms[row["arm"]]
+                found[row["group_key"]][metric.name][arm] = _rooted(metric, moments)
+        for metric in (metric for metric in metrics if metric.statistic == "p95"):
+            sampled = self.run.adopt(groups=groups, column=column_of(metric.sample))
+            for (key, number), moments in quantile_moments(sampled).items():
+                found[key][metric.name][self._scope.arms[number]] = moments
+        return found
+
+    def values(self, metric: Metric) -> pa.Table:
+        """Each user's `entered`, `numerator`, `denominator` and `covariate`."""
+        parts = parts_of(metric)
+        self.pool(parts.values())
+        return self.run.fetch("values", parts=self._variables(metric, parts, None))
+
+    def pool(self, quantities: Iterable[Quantity]) -> Mapping[Pooled, float | None]:
+        """Work out, in one query, whatever the quantities take over all these users together."""
+        pools = dict.fromkeys(p for quantity in quantities for p in _pools_in(quantity))
+        if new := [pool for pool in pools if pool not in self._pooled]:
+            asked = [(f"CAST({self.sql(pool.of)} AS DOUBLE)", pool.how) for pool in new]
+            [row] = self.run.rows("pools", pools=asked)
+            self._pooled |= zip(new, row.values(), strict=True)
+        return self._pooled
+
+    def constants(self, quantities: Sequence[Quantity]) -> list[float | None]:
+        """The values of quantities that are the same for every user."""
+        self.pool(quantities)
+        columns = ", ".join(f"{self.sql(one)} AS value_{n}" for n, one in enumerate(quantities))
+        return list(self.run.engine.fetch(f"SELECT {columns}").to_pylist()[0].values())
+
+    def sql(self, quantity: Quantity) -> str:
+        """A quantity as SQL over a user's row."""
+        if isinstance(quantity, Formula):
+            return f"({quantity.sql.format(*map(self.sql, quantity.parts))})"
+        if isinstance(quantity, Pooled):
+            value = self.pool([quantity])[quantity]
+            return "CAST(NULL AS DOUBLE)" if value is None else f"({value:.17e})"
+        return column_of(quantity)
+
+    def _variables(
+        self, metric: Metric, parts: Mapping[str, Quantity], mature_by: int | None
+    ) -> dict[str, str]:
+        counts = ["TRUE"]
+        if metric.among is not None:
+            counts.append(f"{self.sql(metric.among)} > 0")
+        if metric.period_days is not None and mature_by is not None:
+            counts.append(f"entered <= {mature_by - self._scope.period(metric)}")
+        return {
+            name: f"CASE WHEN {' AND '.join(counts)} "
+            f"THEN CAST(COALESCE({self.sql(part)}, 0) AS DOUBLE) END"
+            for name, part in parts.items()
+        }
+
+
+class _Names(dict[str, str]):
+    """Expression -> its column. Equal expressions share one."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+
+    def of(self, expression: str) -> str:
+        return self.setdefault(expression, f"{self._prefix}_{len(self)}")
+
+
+def _pools_in(quantity: Quantity) -> list[Pooled]:
+    if isinstance(quantity, Formula):
+        return [pool for part in quantity.parts for pool in _pools_in(part)]
+    return [quantity] if isinstance(quantity, Pooled) else []
+
+
+def _rooted(metric: Metric, moments: Moments) -> Moments:
     square = moments.value
-    if request.metric.statistic != "root" or not square:
+    if metric.statistic != "root" or not square:
         return moments
     # The delta method: the slope of √x is 1 ÷ 2√x.
     return Moments.from_summary(moments.n, math.sqrt(square), moments.variance / (4 * square))

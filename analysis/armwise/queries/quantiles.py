@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from armwise.queries.engine import Steps
+from armwise.queries.run import Run
 from armwise.stats import Moments, normal_bound, terms
 
 _LEVEL = 0.95
@@ -19,23 +19,18 @@ _OFFSETS = 0.05 / 2.0 ** np.arange(10)
 _LEVELS = np.array([0, 0.5, 0.75, 0.85, *(_LEVEL - _OFFSETS), _LEVEL, *(_LEVEL + _OFFSETS[::-1])])
 
 
-def quantile_moments(steps: Steps, sample: str, counted: str) -> dict[tuple[Any, int], Moments]:
-    """By cell and arm, moments with the quantile's value and error, over the users with a value."""
-    steps = steps.given(sample=sample, counted=counted)
+def quantile_moments(run: Run) -> dict[tuple[Any, int], Moments]:
+    """By group and arm, moments with the quantile's value and error, of the users with a value."""
     levels = [round(float(level), 9) for level in _LEVELS]
     middle, wanted = levels.index(_LEVEL), terms(ratio=True, covariate=False)
-    steps.table("totals/quantiles", levels=levels)
-    rows = steps.engine.fetch("SELECT * FROM quantiles").to_pylist()
-    grids = {(row["cell"], row["side"]): row["quantiles"] for row in rows}
-
     found, z = {}, normal_bound(0.05)
-    for row in steps.rows("totals/below_quantile", middle=middle, terms=wanted):
-        key, n = (row["cell"], row["side"]), row["n"]
+    for row in run.adopt(levels=levels).rows("below_quantile", middle=middle, terms=wanted):
+        key, n, grid = (row["group_key"], row["arm"]), row["n"], row["quantiles"]
         share = Moments.from_sums(n, {term: row["_".join(term)] for term in wanted})
         # Values that are tied at the quantile would otherwise make it look exactly known.
         variance = max(share.variance / n, _LEVEL * (1 - _LEVEL) / row["d"])
         half = z * math.sqrt(variance)
-        low, high = np.interp([_LEVEL - half, _LEVEL + half], levels, grids[key])
+        low, high = np.interp([_LEVEL - half, _LEVEL + half], levels, grid)
         error = float(high - low) / (2 * z)
-        found[key] = Moments.from_summary(n, grids[key][middle], n * error**2)
+        found[key] = Moments.from_summary(n, grid[middle], n * error**2)
     return found

@@ -1,7 +1,7 @@
 """Where a report's events are, and which of them it needs. This imports no engine."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +21,8 @@ CLOCK_SKEW = timedelta(days=1)
 
 # Who a user is, and how they rate, may have been said at any time before.
 _FROM_THE_BEGINNING = ("identify", "rating")
+# How far back from the start orders and their refunds show how long refunds take.
+REFUND_HISTORY = timedelta(days=120)
 # These change a result even after the stop.
 _UNTIL_THE_REPORT = ("identify", "refund")
 
@@ -79,6 +81,12 @@ def spans_needed(experiment: Definition, as_of: datetime | None) -> dict[str, Sp
         )
         for kind in EVENT_TYPES
     }
+
+
+def spans_read(experiment: Definition, as_of: datetime | None) -> dict[str, Span]:
+    """The same with the days that a report uses if they are there: the past of refunds."""
+    spans, first = spans_needed(experiment, as_of), _day(experiment.start, -REFUND_HISTORY)
+    return spans | {kind: replace(spans[kind], first=first) for kind in ("conversion", "refund")}
 
 
 def _day(moment: datetime | None, shift: timedelta) -> date | None:

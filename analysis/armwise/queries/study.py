@@ -1,164 +1,117 @@
 """One experiment's log, opened for questions. This is what the assembly of a report calls."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property, partial
 
-import pyarrow as pa
-
-from armwise.metrics.catalogue import SLATES
 from armwise.metrics.metric import Metric, Need
-from armwise.metrics.quantities import sql_text
+from armwise.metrics.parts import tallies_of
+from armwise.metrics.quantities import DAY, sql_text
 from armwise.model.events import EVENT_TYPES
-from armwise.queries.cleaning import join_identities, remove_repeats
-from armwise.queries.duck import open_duckdb
-from armwise.queries.engine import Engine, OpenEngine, Steps
-from armwise.queries.facts import Facts, Stretch, Users, event_types_behind
-from armwise.queries.frame import Frame, micros
-from armwise.queries.inventory import Entry, Inventory, NamedArm, count_entrants, take_inventory
-from armwise.queries.moments import Measured, measure
-from armwise.queries.source import EventLog, Limits, Span
-from armwise.queries.variables import Cells, Variables, samples_of, tallies_of
-from armwise.queries.variety import count_items, variety
+from armwise.model.experiment import Pause
+from armwise.model.plan import Plan
+from armwise.queries.engine import Engine
+from armwise.queries.inventory import Entrants, Inventory, NamedArm, count_entrants, take_inventory
+from armwise.queries.moments import Choice, Chosen, Groups, choose
+from armwise.queries.observed import Judged, Observed
+from armwise.queries.past import Past
+from armwise.queries.person_rows import PersonRows, Wanted, tally
+from armwise.queries.refunds import RefundLags
+from armwise.queries.run import Run
+from armwise.queries.scope import ReportScope, micros
+from armwise.queries.variety import variety
 from armwise.stats import Moments
-from armwise.verdict import SETTLING
-
-_SLATE_COUNT = Metric(name="slates", about="", numerator=SLATES, covariate=None)
-
-
-@contextmanager
-def open_study(
-    frame: Frame,
-    log: EventLog,
-    spans: Mapping[str, Span],
-    limits: Limits,
-    engine: OpenEngine = open_duckdb,
-) -> Iterator["Study"]:
-    """A study of the days of the log that `spans` names."""
-    with engine(log, spans, limits) as opened:
-        yield Study(opened, frame)
 
 
 class Study:
     """The events, each once, and the people who entered."""
 
-    def __init__(self, engine: Engine, frame: Frame) -> None:
-        self.frame = frame
-        self.steps = Steps(engine, frame=frame)
-        self._facts = Facts(self.steps)
-        remove_repeats(self.steps)
-        self.steps.view("users/sightings", kinds=list(EVENT_TYPES))
-        self.steps.table("users/claims", as_of=frame.as_of)
-        join_identities(self.steps)
-        self.steps.table("users/entrants", "entrants_now", rewound=False)
-        self._read_entrants(rewound=False)
-
-    def _read_entrants(self, *, rewound: bool) -> None:
-        table = "entrants_then" if rewound else "entrants_now"
-        self.steps.engine.view("entrants", f"SELECT * FROM {table}")
-        self._rewound = rewound
-
-    def _as_known_then(self) -> None:
-        join_identities(self.steps, rewound=True)
-        self.steps.table("users/entrants", "entrants_then", rewound=True)
-        self._read_entrants(rewound=True)
-
-    def _as_known_now(self) -> None:
-        if self._rewound:
-            join_identities(self.steps)
-            self._read_entrants(rewound=False)
+    def __init__(self, engine: Engine, scope: ReportScope) -> None:
+        self.scope = scope
+        self.run = Run.of_log(engine, scope=scope)
+        self.run.build([*(f"once_{kind}" for kind in EVENT_TYPES), "members"])
 
     def inventory(self, needs: Iterable[Need], most_goals: int) -> Inventory:
         """What the log holds."""
-        return take_inventory(self.steps, needs, most_goals)
+        return take_inventory(self.run, needs, most_goals)
 
-    def entry(self, earlier: int = 0) -> Entry:
+    def entrants(self, pauses: Iterable[Pause] = ()) -> Entrants:
         """Who entered."""
-        self._as_known_now()
-        return count_entrants(self.steps, self.frame, earlier)
+        return count_entrants(self.run, self.scope, pauses)
 
     def named_arms(self) -> list[NamedArm]:
         """What the log's exposures name: this experiment first, then the commonest."""
-        return [NamedArm(**row) for row in self.steps.rows("log/named_arms")]
+        return [NamedArm(**row) for row in self.run.rows("named_arms")]
 
-    def tally(self, metrics: Sequence[Metric], stretches: Sequence[Stretch] = ()) -> Users:
-        """Each user's tallies for the metrics: over their window, or once for each stretch."""
-        self._as_known_now()
-        stretches = stretches or [Stretch.whole(self.frame)]
-        return self._facts.tally(tallies_of(metrics), stretches, samples_of(metrics))
+    def shared_ids(self) -> dict[str, int]:
+        """The ids that claim the most aliases, if they claim too many to be a person."""
+        rows = self.run.rows("largest_shared_ids") if self.run["claims"] else []
+        return {row["user_id"]: row["aliases"] for row in rows}
 
-    def explored_slates(self) -> pa.Table:
-        """The rows of sql/rows/explored."""
-        self._as_known_now()
-        return self._facts.rows("explored", [Stretch.whole(self.frame)])
+    def unmatched_conversions(self) -> tuple[int, int]:
+        """How many conversions were by nobody who entered, and of how many."""
+        [row] = self.run.rows("unmatched_conversions")
+        return row["unmatched"], row["conversions"]
 
-    def variables(self, cells: Cells) -> Variables:
-        """A way to name each user's values, for a query of one's own."""
-        return Variables(self.frame, cells, self._facts.column)
+    def tally(self, metrics: Sequence[Metric], judged: Judged) -> "Tallied":
+        """Each person's row, for these metrics and the judged ones."""
+        samples = [metric.sample for metric in metrics if metric.statistic == "p95"]
+        everything = tallies_of([*metrics, *judged.metrics, *judged.diagnostics])
+        wanted = Wanted.of(everything, [*judged.timed, *samples])
+        return Tallied(self.run, self.scope, tally(wanted.branch_of(self.run), wanted), judged)
 
-    def measure(
-        self, cells: Cells, metrics: Sequence[Metric], skewed: Collection[str] = ()
-    ) -> dict[Any, Measured]:
-        """Each cell's moments. The metrics must have been tallied."""
-        return measure(self.steps, self.frame, self._facts.column, cells, metrics, skewed)
 
-    def stray_conversions(self) -> tuple[int, int]:
-        """How many conversions were by nobody in the latest tally, and of how many."""
-        [row] = self.steps.rows("users/strays")
-        return row["strays"], row["conversions"]
+class Tallied:
+    """The people's rows, and all that is measured on them."""
 
-    def count_items(self, users: Users, slates: Mapping[str, int]) -> int:
-        """Prepare `variety` from the latest tally, given the arms' slates. Counts the catalogue."""
-        variables = self.variables(Cells(users))
-        column = variables.of(_SLATE_COUNT)["y"]
-        variables.create(self.steps)
-        sides = [self.frame.arms.index(arm) for arm in slates]
-        return count_items(self.steps, column, sides, min(slates.values()))
+    def __init__(self, run: Run, scope: ReportScope, rows: PersonRows, judged: Judged) -> None:
+        self.scope, self.currency = scope, rows.currency
+        self._run, self._rows, self._judged = run, rows, judged
+        self._past = Past(run, scope, rows, judged.wanted)
+        self.now = self._observed(scope)
 
-    def variety(self, catalogue: int, *, pooled: bool) -> dict[str, dict[str, Moments]]:
-        """Coverage and Gini by arm. Pooled, they stand under the first arm's name."""
-        return {
-            name: {self.frame.arms[side]: moments for side, moments in sides.items()}
-            for name, sides in variety(self.steps, catalogue, pooled=pooled).items()
-        }
+    def choose(
+        self, choice: Choice | None = None, metrics: Sequence[Metric] = ()
+    ) -> AbstractContextManager[Chosen]:
+        """Some users and events, by default all."""
+        return choose(self._run, self.scope, self._rows, choice or Choice(), metrics)
 
-    def segment_cells(self, users: Users, number: int, most: int) -> Cells:
-        """A cell for each common value of the plan's nth segment, "(other)" and "(none)"."""
-        column = f"segment_{number}"
-        rows = self.steps.rows("totals/commonest", users=users.table, column=column, limit=most)
-        common = ", ".join(sql_text(row["value"]) for row in rows) or "NULL"
-        key = f"CASE WHEN {column} IS NULL THEN '(none)' WHEN {column} IN ({common}) THEN {column}"
-        return Cells(users, key=f"{key} ELSE '(other)' END")
+    def known_at(self, at: datetime, plan: Plan) -> Observed:
+        """What was known at an earlier moment, under the plan of that time.
 
-    def look_cells(self, users: Users, metrics: Sequence[Metric], looks: Sequence[int]) -> Cells:
-        """A cell for each look, of the users mature by then, with only what it had received.
-
-        Most users' tallies are the same at every look that uses them as they are now. The others
-        are tallied again, in one pass, once for each look after which news of them came.
+        Only a look, at a midnight, must be blind to the events that were received after it.
         """
-        self._as_known_now()
-        periods = [self.frame.period(metric) for metric in metrics]
-        mature_by = f"LEAST(moment - {micros(SETTLING)}, {self.frame.stop})"
-        where = f"entered + {min(periods)} <= {mature_by} AND entry_received <= moment"
-        tallies = tallies_of(metrics)
-        kinds = sorted(event_types_behind(tallies) | {"exposure"})
-        if self.steps.table("users/news", kinds=kinds) and self._find_rewound(looks, periods):
-            self._as_known_then()
-            whole = [Stretch.whole(self.frame)]
-            past = self._facts.tally(tallies, whole, samples_of(metrics), rewound=True)
-            columns = [self._facts.column(tally) for tally in tallies]
-            self.steps.table("users/judged", current=users.table, past=past.table, columns=columns)
-            both = "(SELECT * FROM {} UNION ALL SELECT * FROM {})"
-            samples = {t: both.format(users.samples[t], name) for t, name in past.samples.items()}
-            users = Users("judged", samples)
-            where += " AND since < moment AND moment <= known_by"
-        return Cells(users, "moment", where, tuple(looks), mature_by, mature_only=True)
+        then = replace(self.scope, as_of=micros(at), plan=plan)
+        return self._observed(then, exactly=then.as_of % DAY == 0)
 
-    def _find_rewound(self, looks: Sequence[int], periods: Sequence[int]) -> bool:
-        self.steps.table("users/households")
-        longest = max(*periods, self.frame.window)
-        found = self.steps.table(
-            "users/rewound", looks=looks, shortest=min(periods), longest=longest
+    def variety(self, slates: Mapping[str, int], *, pooled: bool) -> dict[str, dict[str, Moments]]:
+        """Coverage and Gini, given each arm's slates. Pooled, they stand under the first arm."""
+        arms = self.scope.arms
+        numbered = {arms.index(arm): count for arm, count in slates.items()}
+        with self.choose() as everyone:
+            found = variety(everyone.run, numbered, self.scope.plan.catalogue_size, pooled=pooled)
+        return {name: {arms[n]: m for n, m in by_arm.items()} for name, by_arm in found.items()}
+
+    def _observed(self, scope: ReportScope, *, exactly: bool = False) -> Observed:
+        rows = partial(self._past.rows_at, scope) if exactly else lambda: self._rows
+        return Observed(
+            self._run, scope, self._judged, rows, rows_end=self.scope.end, refund_wait=self._wait
         )
-        self.steps.engine.drop(["households"])
-        return found > 0
+
+    def _wait(self, day: int) -> timedelta:
+        return self._refund_lags.wait(day)
+
+    @cached_property
+    def _refund_lags(self) -> RefundLags:
+        return RefundLags(self._run)
+
+
+def segment_groups(users: Chosen, number: int, most: int) -> Groups:
+    """A group for each common value of the plan's nth segment, "(other)" and "(none)"."""
+    column = f"segment_{number}"
+    rows = users.run.rows("commonest", column=column, limit=most)
+    common = ", ".join(sql_text(row["value"]) for row in rows) or "NULL"
+    key = f"CASE WHEN {column} IS NULL THEN '(none)' WHEN {column} IN ({common}) THEN {column}"
+    return Groups(f"{key} ELSE '(other)' END")

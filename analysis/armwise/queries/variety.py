@@ -3,12 +3,14 @@
 Their errors come from a jackknife that leaves out one fold of users at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from armwise.queries.engine import Steps
+from armwise.metrics.catalogue import SLATES
+from armwise.queries.person_rows import column_of
+from armwise.queries.run import Run
 from armwise.stats import Moments
 
 _FOLDS = 20
@@ -16,32 +18,27 @@ _FOLDS = 20
 Counts = NDArray[np.int64]
 
 
-def count_items(steps: Steps, slates: str, sides: Sequence[int], size: int) -> int:
-    """Make `item_counts` over `size` slates of each side, and count all items in the log.
+def variety(
+    run: Run, slates: Mapping[int, int], catalogue: int | None, *, pooled: bool
+) -> dict[str, dict[int, Moments]]:
+    """By statistic and arm, moments that give the value and its error. Their `n` is the folds.
 
-    `slates` is the column of `variables` that has each user's number of slates.
+    `slates` has each arm's number of them. The catalogue is by default all items in the log.
     """
-    steps.table("totals/panel", slates=slates, sides=sides, size=size, folds=_FOLDS)
-    if cut := steps.table("totals/cut_users") > 0:
-        ids = steps.engine.fetch("SELECT user_id FROM cut_users")["user_id"].to_pylist()
-        steps.table("totals/spare_slates", least=min(ids), greatest=max(ids))
-    steps.table("totals/item_counts", spare=cut)
-    return int(steps.rows("totals/catalogue")[0]["items"])
-
-
-def variety(steps: Steps, catalogue: int, *, pooled: bool) -> dict[str, dict[int, Moments]]:
-    """By statistic and side, moments that give the value and its error. Their `n` is the folds."""
-    table = steps.engine.fetch(steps.sql("totals/item_histogram", pooled=pooled))
+    size = min(slates.values())
+    run = run.adopt(slates=column_of(SLATES), arms=list(slates), size=size, folds=_FOLDS)
+    catalogue = catalogue or int(run.rows("catalogue")[0]["items"])
+    table = run.fetch("item_histogram", pooled=pooled)
     # `to_numpy` would import pandas.
-    side, fold, total, part, items = (np.from_dlpack(c.combine_chunks()) for c in table.columns)
+    arm, fold, total, part, items = (np.from_dlpack(c.combine_chunks()) for c in table.columns)
     found: dict[str, dict[int, Moments]] = {"coverage": {}, "gini": {}}
-    for number in np.unique(side):
-        whole = (side == number) & (fold == -1)
+    for number in np.unique(arm):
+        whole = (arm == number) & (fold == -1)
         # A plan's `catalogue_size` may be out of date, and no share is above 1.
         size = max(catalogue, int(items[whole].sum()))
         estimates = [_coverage_and_gini(total[whole], items[whole], size)]
-        for left_out in np.unique(fold[(side == number) & (fold >= 0)]):
-            moved = (side == number) & (fold == left_out)
+        for left_out in np.unique(fold[(arm == number) & (fold >= 0)]):
+            moved = (arm == number) & (fold == left_out)
             times = np.concatenate([total[whole], total[moved], total[moved] - part[moved]])
             counts = np.concatenate([items[whole], -items[moved], items[moved]])
             estimates.append(_coverage_and_gini(times, counts, size))

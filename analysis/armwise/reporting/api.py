@@ -38,13 +38,13 @@ def report(
     engine: str = "duckdb",
     spark_master: str | None = None,
 ) -> Report:
-    """An experiment's report at a moment, by default now.
+    """An experiment's report at a moment, by default the end of the events.
 
     `experiment` is a definition, the path of its file or a dict of its fields. `events` is a path,
     a pandas, Polars or Arrow table, or a list of those. `engine` is "duckdb" or "spark". With no
     `spark_master`, Spark is the one that runs in this process, or else a local one.
     """
-    defined, moment = experiment_of(experiment), moment_of(as_of)
+    defined, moment = experiment_of(experiment), None if as_of is None else moment_of(as_of)
     chosen = choose_engine(engine, spark_master)
     return build_report(defined, event_log(events), moment, engine=chosen)
 

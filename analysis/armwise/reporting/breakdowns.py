@@ -1,117 +1,125 @@
 """The primary effect seen in other ways: by segment, over time, and under other choices."""
 
 import math
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
 
 import msgspec
 
-from armwise.metrics import needs
-from armwise.metrics.catalogue import ALL_CLICKS, SLATES
 from armwise.metrics.metric import Metric
-from armwise.metrics.quantities import DAY, Pooled, Quantity, Tally, formula
+from armwise.metrics.quantities import DAY
 from armwise.model.experiment import Experiment
-from armwise.queries.facts import Stretch, Users
-from armwise.queries.frame import Frame, micros, moment
-from armwise.queries.inventory import Entry
-from armwise.queries.moments import Measured
-from armwise.queries.study import Study
-from armwise.queries.variables import Cells
+from armwise.queries.inventory import Entrants
+from armwise.queries.moments import Choice, Groups, Measured
+from armwise.queries.scope import ReportScope, micros, moment
+from armwise.queries.study import Tallied, segment_groups
 from armwise.reporting.reading import Reading, read
-from armwise.reporting.selection import Selection
 from armwise.results.report import Segment, TimePoint
-from armwise.stats import holm
+from armwise.stats import Moments, holm
+from armwise.verdict import Rules, Subset
+from armwise.verdict.doubts import Doubt
+from armwise.verdict.variations import Variation
 
-WEEK = 7 * DAY
+WEEK = timedelta(days=7)
 MAX_SEGMENT_VALUES = 10
 _MAX_POINTS = 30
 
 
-@dataclass(frozen=True, kw_only=True)
-class Stretches:
-    """The primary metric over other stretches of time. Retention has no window to halve."""
-
-    last_week: Reading
-    half_window: Reading | None = None
-    # Of the users who have had their whole window.
-    halves: tuple[Reading, Reading] | None = None
-
-
-def variations(experiment: Experiment, chosen: Selection, entry: Entry) -> list[Metric]:
-    """The primary metric under the other defensible choices. Each is named for its choice."""
-    primary = chosen.primary
-
-    def only(choice: str, kept: Quantity) -> Metric:
-        among = formula("CASE WHEN {0} THEN {1} ELSE 0 END", kept, primary.among or formula("1"))
-        return replace(primary, name=choice, among=among, covariate=None)
-
-    activity: Quantity = Tally("activity")
-    for need, tally in ((needs.CLICKS, ALL_CLICKS), (needs.SLATES, SLATES)):
-        if need in chosen.inventory.met:
-            activity = formula("{0} + {1}", activity, tally)
-    ordinary = formula("{0} <= {1}", activity, Pooled(activity, quantile=0.999))
-    found = [only("without the most active 0.1% of users", ordinary)]
-    if entry.in_two_arms:
-        found.append(only("without users seen in two arms", formula("NOT mixed")))
-    if start := experiment.start or entry.first:
-        later = formula(f"entered >= {micros(start) + WEEK}")
-        found.append(only("without users who entered in the first week", later))
-    other = {"revenue": ("with a cap", "revenue_capped"), "revenue_capped": ("no cap", "revenue")}
-    if primary.name in other:
-        choice, name = other[primary.name]
-        found.append(replace(experiment.plan.metric(name), name=choice, covariate=None))
-    return found
+def variations(rules: Rules, entrants: Entrants, doubts: Sequence[Doubt]) -> list[Variation]:
+    """The other defensible choices of analysis, and those by which the doubts judge again."""
+    found = []
+    if not rules.primary.mature_only:
+        half = rules.primary.period / 2
+        found.append(Variation(choice="half the window", ages=(timedelta(), half)))
+    choice = "without the most active 0.1% of users"
+    found.append(Variation(choice=choice, without_users="most active"))
+    if entrants.in_two_arms:
+        choice = "without users seen in two arms"
+        found.append(Variation(choice=choice, without_users="seen in two arms"))
+    if rules.start:
+        choice = "without users who entered in the first week"
+        after = rules.start + WEEK - timedelta.resolution
+        found.append(Variation(choice=choice, entered_after=after))
+    return found + [variation for doubt in doubts for variation in doubt.variations]
 
 
-def stretches(study: Study, experiment: Experiment, primary: Metric) -> Stretches:
-    """One more pass over the events, for the primary metric alone."""
-    frame, metric = study.frame, replace(primary, covariate=None)
-    whole, then = Stretch.whole(frame), frame.as_of - WEEK
-    wanted = [replace(whole, horizon=min(then, frame.stop), refunds_by=then)]
-    if metric.period_days is None:
-        half = frame.window // 2
-        wanted += [replace(whole, closes_after=half), replace(whole, opens_after=half)]
-    users = study.tally([metric], wanted)
+def halves(
+    users: Tallied, experiment: Experiment, primary: Metric
+) -> tuple[Reading, Reading] | None:
+    """The primary metric in each half of the windows that have ended. Retention has none."""
+    if primary.period_days is not None:
+        return None
+    window = timedelta(days=experiment.plan.window_days)
+    ended = moment(users.scope.end) - window
+    early, late = (
+        read(
+            experiment,
+            primary,
+            users.now.measure([primary.name], Subset(entered_by=ended, ages=ages)),
+        )
+        for ages in ((timedelta(), window / 2), (window / 2, window))
+    )
+    return early, late
 
-    def by_stretch(*, mature_only: bool) -> list[Reading]:
-        found = study.measure(Cells(users, key="stretch", mature_only=mature_only), [metric])
-        return [read(experiment, metric, found[number]) for number in range(len(wanted))]
 
-    last_week, *halves = by_stretch(mature_only=False)
-    if not halves:
-        return Stretches(last_week=last_week)
-    _, early, late = by_stretch(mature_only=True)
-    return Stretches(last_week=last_week, half_window=halves[0], halves=(early, late))
+def up_to(users: Tallied, experiment: Experiment, primary: Metric, then: datetime) -> Reading:
+    """The primary metric on the users and events before an earlier moment."""
+    metric, end = replace(primary, covariate=None), min(micros(then), users.scope.end)
+    with users.choose(Choice(users=f"entered < {end}", before=end), [metric]) as chosen:
+        return read(experiment, metric, chosen.measure([metric], mature_by=end)[0])
 
 
 def over_time(
-    study: Study, users: Users, experiment: Experiment, primary: Metric, first_entry: datetime
+    users: Tallied, experiment: Experiment, primary: Metric, first_entry: datetime
 ) -> list[TimePoint]:
     """The effect among the users who had entered by each midnight, and last among all."""
-    metric, moments = replace(primary, covariate=None), _points(study.frame, micros(first_entry))
-    found = study.measure(Cells(users, "moment", "entered < moment", moments), [metric])
-    readings = ((at, read(experiment, metric, found[at])) for at in moments)
+    metric, points = replace(primary, covariate=None), _points(users.scope, micros(first_entry))
+    measure = _quantiles_up_to if metric.statistic == "p95" else _running_totals
+    readings = (read(experiment, metric, found) for found in measure(users, metric, points))
     return [
         TimePoint(at=moment(at), users=reading.users, effects=reading.estimates())
-        for at, reading in readings
+        for at, reading in zip(points, readings, strict=True)
         if reading.users
     ]
 
 
-def _points(frame: Frame, first_entry: int) -> tuple[int, ...]:
-    step = DAY * math.ceil((frame.end - first_entry) / DAY / _MAX_POINTS)
-    return (*range(first_entry // DAY * DAY + step, frame.end, step), frame.end)
+def _running_totals(users: Tallied, metric: Metric, points: Sequence[int]) -> list[Measured]:
+    cases = " ".join(f"WHEN entered < {at} THEN {number}" for number, at in enumerate(points))
+    with users.choose() as everyone:
+        found = everyone.measure([metric], Groups(f"CASE {cases} END"), mature_by=users.scope.end)
+    totals, so_far = [], dict.fromkeys(users.scope.arms, Moments.empty())
+    for number in range(len(points)):
+        new = found[number][metric.name]
+        so_far = {arm: total + new.get(arm, Moments.empty()) for arm, total in so_far.items()}
+        totals.append({metric.name: so_far})
+    return totals
 
 
-def segments(study: Study, users: Users, experiment: Experiment, primary: Metric) -> list[Segment]:
+def _quantiles_up_to(users: Tallied, metric: Metric, points: Sequence[int]) -> list[Measured]:
+    """Quantiles do not add up, so each point is measured by itself."""
+    found = []
+    for at in points:
+        with users.choose(Choice(users=f"entered < {at}")) as chosen:
+            found.append(chosen.measure([metric])[0])
+    return found
+
+
+def _points(scope: ReportScope, first_entry: int) -> tuple[int, ...]:
+    step = DAY * math.ceil((scope.end - first_entry) / DAY / _MAX_POINTS)
+    return (*range(first_entry // DAY * DAY + step, scope.end, step), scope.end)
+
+
+def segments(users: Tallied, experiment: Experiment, primary: Metric) -> list[Segment]:
     """The effect by each attribute of the first exposure, with Holm's correction over them all."""
-    cells: list[tuple[str, str, Measured]] = []
+    cuts: list[tuple[str, str, Reading]] = []
     for number, attribute in enumerate(experiment.plan.segments):
-        found = study.measure(study.segment_cells(users, number, MAX_SEGMENT_VALUES), [primary])
+        with users.choose() as everyone:
+            groups = segment_groups(everyone, number, MAX_SEGMENT_VALUES)
+            found = everyone.measure([primary], groups, mature_by=users.scope.end)
         in_order = sorted(found, key=lambda value: (value in ("(other)", "(none)"), value))
-        cells += [(attribute, value, found[value]) for value in in_order]
-    readings = [read(experiment, primary, cell) for _, _, cell in cells]
-    effects = [reading.effects() for reading in readings]
+        cuts += [(attribute, value, read(experiment, primary, found[value])) for value in in_order]
+    effects = [reading.effects() for _, _, reading in cuts]
     adjusted = iter(holm([effect.p for by_arm in effects for effect in by_arm.values()]))
     return [
         Segment(
@@ -123,5 +131,5 @@ def segments(study: Study, users: Users, experiment: Experiment, primary: Metric
                 for arm, effect in by_arm.items()
             },
         )
-        for (attribute, value, _), reading, by_arm in zip(cells, readings, effects, strict=True)
+        for (attribute, value, reading), by_arm in zip(cuts, effects, strict=True)
     ]

@@ -6,18 +6,17 @@ from datetime import datetime
 
 from armwise.files.names import listed, named
 from armwise.files.problems import Problems
-from armwise.metrics.catalogue import ALL_CLICKS
-from armwise.metrics.metric import Metric
-from armwise.metrics.quantities import Tally
 from armwise.model.experiment import Experiment
-from armwise.queries.inventory import Entry, Inventory, NamedArm
-from armwise.queries.variables import quantities
+from armwise.queries.inventory import Entrants, Inventory, NamedArm
+from armwise.reporting.limits import Limit
 from armwise.reporting.reading import Reading
 from armwise.results.report import Check
 from armwise.stats import Contrast, Moments, contrast, holm, two_sided_p
 from armwise.stats import sample_ratio as test_sample_ratio
 from armwise.stats.split import LEVEL
 from armwise.verdict import SETTLING
+from armwise.verdict.doubts import Doubt
+from armwise.verdict.observations import Orders
 
 # A check is polled all day, so it needs stronger evidence than one test would.
 _IMBALANCE_LEVEL, _FADING_LEVEL = 0.001, 0.01
@@ -27,13 +26,14 @@ _FEW, _FEW_CLICKS = 0.01, 0.05
 _LEAST_MATCHED = 0.05
 _MOSTLY = 0.5
 
-UNMATCHED_CLICKS = Metric(
-    name="unmatched clicks",
-    about="",
-    numerator=Tally("clicks", where="unmatched"),
-    denominator=ALL_CLICKS,
-    covariate=None,
-)
+# What each check that stands for a doubt says when there is none.
+_NO_DOUBT = {
+    "arm_gap": "On no run of days do an arm's events stand out from its usual share.",
+    "log_gap": "No run of days lacks the events that the verdict rests on.",
+    "fallback": "Every arm's lists came from its own recommender about as often.",
+    "sign_ins": "Users sign in about as often in every arm.",
+    "team_places": "Both arms' items had equally good places in the lists.",
+}
 
 
 def _check(
@@ -62,18 +62,21 @@ def sample_ratio(
     )
 
 
-def exposures(experiment: Experiment, entry: Entry, found: Sequence[NamedArm]) -> Check | None:
+def exposures(
+    experiment: Experiment, entrants: Entrants, found: Sequence[NamedArm]
+) -> Check | None:
     """Exposures that enter nobody because of a name or a date, which would go unnoticed."""
     ours = [row for row in found if row.experiment == experiment.key]
     arms = [arm.name for arm in experiment.arms]
     if unknown := [row for row in ours if row.arm not in arms]:
+        names = list(dict.fromkeys(row.arm for row in unknown))
         return _check(
             False,
-            f"Exposures name arms that the definition lacks: {listed([r.arm for r in unknown])}.",
+            f"Exposures name arms that the definition lacks: {listed(names)}.",
             f"They are left out. Send exactly one of {listed(arms)}.",
             count=sum(row.exposures for row in unknown),
         )
-    if any(entry.users.values()) or not found:
+    if any(entrants.users.values()) or not found:
         return None
     if ours:
         detail = "No exposure to this experiment is between its start and its stop."
@@ -105,6 +108,15 @@ def log_ends(inventory: Inventory, end: datetime) -> Check | None:
     )
 
 
+def as_of_the_end(end: datetime) -> Check:
+    """A report on files that was asked for with no moment."""
+    return Check(
+        ok=None,
+        detail=f"The events end on {end:%Y-%m-%d}, so this report is as of then.",
+        advice="If they are complete up to a later moment, give that as --as-of.",
+    )
+
+
 def future_as_of(asked: datetime) -> Check:
     """A report that was asked for as of a moment which has not come."""
     return Check(
@@ -114,40 +126,92 @@ def future_as_of(asked: datetime) -> Check:
     )
 
 
-def two_arms(entry: Entry) -> Check:
+def two_arms(entrants: Entrants) -> Check:
     """Users who were exposed to more than one arm."""
-    users = sum(entry.users.values())
+    users = sum(entrants.users.values())
     return _check(
-        entry.in_two_arms <= _FEW * users,
-        f"{_of(entry.in_two_arms, users, 'users')} were seen in two arms, and count in the first.",
+        entrants.in_two_arms <= _FEW * users,
+        f"{_of(entrants.in_two_arms, users, 'users')} were seen in two arms, and count in the first.",
         "They dilute the effect. Assign by one id that lasts across logins and devices.",
-        count=entry.in_two_arms,
+        count=entrants.in_two_arms,
     )
 
 
-def paused(entry: Entry) -> Check:
-    """Users whose window a long pause overlaps."""
-    users = sum(entry.users.values())
-    return _check(
-        entry.paused <= _MOSTLY * users,
-        f"{_of(entry.paused, users, 'users')} are left out, as a pause fell in their window.",
-        "Let the experiment run on until enough users have had a whole window.",
-        count=entry.paused,
+def paused(entrants: Entrants) -> Check:
+    """Users whose window a pause fell in. They stay, so this never fails."""
+    users = sum(entrants.users.values())
+    detail = (
+        f"{_of(entrants.paused, users, 'users')} had a pause in their window. They still "
+        "count, and the pause can only have weakened the effect."
     )
+    return Check(ok=True, count=entrants.paused, detail=detail)
 
 
-def before_exposure(primary: Metric) -> Metric | None:
-    """The primary metric's covariate, as a metric."""
-    parts = quantities(primary)
-    if "y0" not in parts:
+def of_doubts(doubts: Sequence[Doubt], possible: Sequence[str]) -> dict[str, Check]:
+    """A failed check for each doubt, and a passed one for each other that is possible."""
+    found = {name: Check(ok=True, detail=_NO_DOUBT[name]) for name in possible}
+    for doubt in doubts:
+        detail = f"The data is in doubt: {doubt.found}."
+        found[doubt.check] = Check(ok=False, detail=detail, advice=doubt.advice)
+    return found
+
+
+def checksum(experiment: Experiment, found: Sequence[NamedArm]) -> Check | None:
+    """Exposures that were logged under another plan. If most were, there is no verdict."""
+    signed = [row for row in found if row.checksum]
+    others = [row for row in signed if row.checksum != experiment.checksum]
+    if not others:
         return None
-    return Metric(
-        name="before exposure",
-        about="",
-        numerator=parts["y0"],
-        denominator=parts.get("d0"),
-        binary=primary.binary and not primary.of_slates,
-        covariate=None,
+    count, total = (sum(row.exposures for row in rows) for rows in (others, signed))
+    theirs = listed(list(dict.fromkeys(str(row.checksum) for row in others)), most=3)
+    return _check(
+        count <= _MOSTLY * total,
+        f"The checksums differ: {_of(count, total, 'exposures')} have {theirs}, and this "
+        f"definition has `{experiment.checksum}`.",
+        "Its seed, arms or plan are not those that ran, and a plan that is chosen afterwards can "
+        "show anything. Take the definition from `armwise experiment show KEY --json`.",
+        count=count,
+    )
+
+
+def shared_ids(aliases: Mapping[str, int]) -> Check | None:
+    """Ids that claim so many aliases that they are no person."""
+    if not aliases:
+        return None
+    claims = ", ".join(f"{named(user)} claims {count:,}" for user, count in aliases.items())
+    return _check(
+        False,
+        f"An id with over 100 aliases is no person, and links nobody: {claims}.",
+        "Send `identify` only for a user who has signed in, and never with a stand-in id.",
+        count=sum(aliases.values()),
+    )
+
+
+def outliers(limited: Mapping[str, Limit]) -> Check | None:
+    """The users whose values the verdict limits."""
+    said = [
+        f"on {name}, {limit.users:,} {'user was' if limit.users == 1 else 'users were'} limited to "
+        f"{limit.most:,.6g} {limit.what}, and the largest had {limit.largest:,.15g}"
+        for name, limit in limited.items()
+    ]
+    detail = f"For the verdict, {'; '.join(said)}. The table keeps the plain values."
+    return (
+        Check(ok=True, count=sum(one.users for one in limited.values()), detail=detail)
+        if said
+        else None
+    )
+
+
+def currencies(orders: Orders) -> Check | None:
+    """Orders that no rate converts."""
+    if not (count := sum(orders.unconverted.values())):
+        return None
+    return _check(
+        count <= _FEW * orders.total,
+        f"{_of(count, orders.total, 'orders')} are left out of money, as there is no rate for "
+        f"{listed(list(orders.unconverted))}.",
+        "Add the rates to `plan.rates`, which may be done at any time.",
+        count=count,
     )
 
 
@@ -222,18 +286,15 @@ def unreadable_rows(problems: Problems) -> Check | None:
     )
 
 
-def fallback(rates: Reading) -> Check | None:
-    """Whether an arm's users mostly saw something else than its recommender."""
-    known = {arm: m.value for arm, m in rates.arms.items() if m.value is not None}
-    if not known:
+def untested(shares: Mapping[str, float]) -> Check | None:
+    """Arms whose users mostly saw something else than their recommender."""
+    if not shares:
         return None
-    failing = [f"{arm} ({rate:.0%})" for arm, rate in known.items() if rate > _MOSTLY]
+    arms = ", ".join(f"{arm} ({share:.0%})" for arm, share in shares.items())
     return _check(
-        not failing,
-        f"Most slates were fallbacks in {', '.join(failing)}."
-        if failing
-        else "Every arm's slates came mostly from its own recommender.",
-        "The arm is being judged on another's lists. Mend its recommender or raise `timeout_ms`.",
+        False,
+        f"Most lists were fallbacks in {arms}, and such an arm was not tested.",
+        "It is being judged on another's lists. Mend its recommender, or raise `timeout_ms`.",
     )
 
 

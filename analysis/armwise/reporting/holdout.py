@@ -26,7 +26,7 @@ REVENUE_AND_ATTRIBUTED = Metric(
 def bought_anyway(experiment: Experiment, table: Measured) -> dict[str, BoughtAnyway]:
     """For each arm that shows slates, against the holdout arms together."""
     holdouts = [arm.name for arm in experiment.arms if arm.holdout]
-    if not holdouts or REVENUE_AND_ATTRIBUTED.name not in table.moments:
+    if not holdouts or REVENUE_AND_ATTRIBUTED.name not in table:
         return {}
     reading = read(experiment, REVENUE_AND_ATTRIBUTED, table)
     without = sum((reading.arms[name] for name in holdouts), Moments.empty())

@@ -1,87 +1,127 @@
-"""Feeds the verdict: the data at each look, and now."""
+"""Feeds the verdict, and says what of it is to be recorded."""
 
-from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+import dataclasses
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
+import msgspec
 from msgspec.structs import replace
 
-from armwise.metrics.metric import Metric
-from armwise.metrics.quantities import formula
 from armwise.model.experiment import Experiment
-from armwise.queries.facts import Users
-from armwise.queries.frame import micros
-from armwise.queries.inventory import Inventory
-from armwise.queries.moments import Measured
-from armwise.queries.study import Study
-from armwise.reporting.reading import mixed_currencies, read
-from armwise.results.decision import Decision
-from armwise.verdict import SETTLING, Rules, Snapshot, decide, look_times
+from armwise.model.plan import Plan
+from armwise.queries.inventory import Entrants
+from armwise.queries.study import Tallied
+from armwise.results.decision import Decision, Verdict
+from armwise.results.record import Record
+from armwise.stats import Moments
+from armwise.stats.shrinkage import Prior
+from armwise.verdict import SETTLING, Rules, Subset, decide, is_blind, update_record
+from armwise.verdict.doubts import Doubt, find_doubts
+
+_DAY = timedelta(days=1)
+_ANOTHER_PLAN = (
+    "No verdict can be given, as the exposures were logged under another plan than this "
+    "definition's: their checksums differ. Report with the definition that ran."
+)
 
 
-@dataclass(frozen=True)
-class Judge:
-    """An experiment's rules, and what each of its looks saw."""
+@dataclass(frozen=True, kw_only=True)
+class Judgement:
+    """The verdict at a moment, with what it was made from."""
 
-    experiment: Experiment
-    judged: Sequence[Metric]
     rules: Rules
-    looks: list[Snapshot]
+    record: Record
+    decision: Decision
+    blind: bool
+    # About all users so far.
+    doubts: list[Doubt]
 
-    def decide(self, at: datetime, users: Mapping[str, int], table: Measured) -> Decision:
-        """The decision at a moment, given all users and metrics as they then were."""
-        return decide(
-            self.rules, self.looks, _snapshot(self.experiment, self.judged, at, users, table)
+    def verdict_at(self, then: datetime) -> Verdict:
+        """The verdict as it stood earlier."""
+        record, stop = self.record.until(then), self.rules.stop
+        if record.withdrawal:
+            return "invalid"
+        if record.verdict == self.record.verdict == "continue" and stop and stop + SETTLING <= then:
+            return self.decision.verdict
+        return record.verdict
+
+
+def judge(
+    experiment: Experiment,
+    entrants: Entrants,
+    users: Tallied,
+    record: Record,
+    *,
+    prior: Prior | None,
+    same_plan: bool,
+    stand_in: Moments | None,
+) -> Judgement:
+    """Take the looks that are due. Under another plan than the one that ran, none is."""
+    rules = dataclasses.replace(
+        Rules.from_plan(experiment), start=_first_day(experiment, entrants.first)
+    )
+    if same_plan:
+        record = update_record(
+            rules,
+            record,
+            users.now,
+            lambda at: users.known_at(at, _plan_at(experiment, at)),
+            first_known=entrants.first_known,
         )
-
-
-def take_looks(
-    study: Study,
-    users: Users,
-    experiment: Experiment,
-    judged: Sequence[Metric],
-    inventory: Inventory,
-    first_entry: datetime | None,
-    as_of: datetime,
-) -> Judge:
-    """Measure every look up to `as_of`. The first of `judged` is the primary metric."""
-    start = experiment.start or first_entry
-    rules = Rules.from_plan(replace(experiment, start=start))
-    moments = look_times(rules, as_of) if first_entry else []
-    # Once the log has fallen quiet no user is newly mature, so an old log needs no more looks.
-    quiet = max(
-        inventory.last_time + rules.period + SETTLING,
-        inventory.last_received,
-        *(change.at for change in experiment.history),
+        decision = decide(rules, record, users.now, prior=prior, stand_in=stand_in)
+    else:
+        decision = Decision(verdict="invalid", why=_ANOTHER_PLAN, rule="daily_looks")
+    return Judgement(
+        rules=rules,
+        record=record,
+        decision=decision,
+        blind=is_blind(rules, record, decision, users.now.at),
+        doubts=find_doubts(rules, users.now, Subset()) if entrants.first else [],
     )
-    del moments[bisect_left(moments, quiet) + 1 :]
-    if not moments:
-        return Judge(experiment, judged, rules, [])
-    mature = Metric(
-        name="mature users",
-        about="",
-        numerator=formula("1"),
-        covariate=None,
-        period_days=judged[0].period_days,
-    )
-    cells = study.look_cells(users, judged, [micros(at) for at in moments])
-    found = study.measure(cells, [*judged, mature], skewed=[metric.name for metric in judged])
-    looks = []
-    for at in moments:
-        if cell := found.get(micros(at)):
-            counts = {arm: of_arm.n for arm, of_arm in cell.moments[mature.name].items()}
-            by_arm = dict.fromkeys(study.frame.arms, 0) | counts
-            looks.append(_snapshot(experiment, judged, at, by_arm, cell))
-    return Judge(experiment, judged, rules, looks)
 
 
-def _snapshot(
-    experiment: Experiment,
-    judged: Sequence[Metric],
-    at: datetime,
-    users: Mapping[str, int],
-    cell: Measured,
-) -> Snapshot:
-    faults = {m.name: fault for m in judged if (fault := mixed_currencies(m, cell))}
-    return Snapshot(at, users, {m.name: read(experiment, m, cell).arms for m in judged}, faults)
+def news_in(
+    judgement: Judgement, before: Record, experiment: Experiment, *, present: bool
+) -> Record:
+    """What the record has gained. An alert or a withdrawal is news only if it is of the present."""
+    record = judgement.record
+    looks = record.looks[len(before.looks) :]
+    if looks and not _settles(judgement, experiment):
+        looks = []
+    if not present:
+        return Record(looks=looks)
+    withdrawal = None if before.withdrawal else record.withdrawal
+    return Record(looks=looks, harm=record.harm[len(before.harm) :], withdrawal=withdrawal)
+
+
+def _settles(judgement: Judgement, experiment: Experiment) -> bool:
+    """Whether the latest look may be recorded for good.
+
+    A look that is dated before its experiment was defined is of imported history, and the rest of
+    that may still be on its way. So it must name a winner, or find nothing amiss.
+    """
+    last, since = judgement.record.looks[-1], experiment.in_effect_since
+    if since is None or last.look.at >= since or last.verdict in ("ship", "keep_control"):
+        return True
+    measured = any(z is not None for z in (last.look.z or {}).values())
+    whole = not any(doubt.check in ("log_gap", "currencies") for doubt in judgement.doubts)
+    return measured and whole and last.verdict != "invalid" and not last.look.held_back
+
+
+def _first_day(experiment: Experiment, first_entry: datetime | None) -> datetime | None:
+    """Whole days before anyone entered, as with `traffic = 0`, are no days of entrants."""
+    start = experiment.start
+    if start is None or first_entry is None:
+        return start or first_entry
+    return start + (first_entry - start) // _DAY * _DAY
+
+
+def _plan_at(experiment: Experiment, at: datetime) -> Plan:
+    """With the rates that had been given by a moment."""
+    if at < (experiment.in_effect_since or at):
+        return experiment.plan
+    earlier = next((plan for edited, plan in experiment.edits_of("plan") if edited > at), None)
+    if earlier is None:
+        return experiment.plan
+    then = msgspec.convert(earlier, Plan)
+    return replace(experiment.plan, currency=then.currency, rates=then.rates)

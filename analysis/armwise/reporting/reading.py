@@ -1,18 +1,18 @@
-"""What may be read from a cell's moments: the rules that make a value null, in one place."""
+"""What may be read from a group's moments: the rules that make a value null, in one place."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from armwise.metrics.metric import Metric
 from armwise.model.experiment import Experiment
-from armwise.queries.moments import Measured
-from armwise.reporting.results import effects_of
+from armwise.reporting.results import ByArm, effects_of
 from armwise.results.effects import Effect, Estimate
 from armwise.stats import Moments, estimate, pool, preference
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One metric in one cell. Under interleaving, all users stand under the treatment's name."""
+    """One metric on some users. Under interleaving, they all stand under the treatment's name."""
 
     experiment: Experiment
     metric: Metric
@@ -49,29 +49,16 @@ class Reading:
         }
 
 
-def mixed_currencies(metric: Metric, cell: Measured) -> str | None:
-    """Why a metric of money has no value, if it has two currencies."""
-    currencies = sorted(cell.currencies.get(metric.name, ()))
-    if len(currencies) < 2:
-        return None
-    return (
-        f"purchases are in {currencies[0]} and {currencies[-1]}, which cannot be added: "
-        "send every value in one currency"
-    )
-
-
-def read(experiment: Experiment, metric: Metric, cell: Measured) -> Reading:
+def read(experiment: Experiment, metric: Metric, group: Mapping[str, ByArm]) -> Reading:
     """A metric's moments for every arm: empty, with the reason, where it can have no value."""
-    found = cell.moments.get(metric.name, {})
+    found = group.get(metric.name, {})
     if experiment.design == "interleave":
         [treatment] = (arm.name for arm in experiment.arms if arm.name != experiment.control)
         return Reading(experiment, metric, {treatment: pool(found.values())}, {})
 
     arms, reasons = {}, {}
     for arm in experiment.arms:
-        if fault := mixed_currencies(metric, cell):
-            reasons[arm.name] = fault
-        elif arm.holdout and metric.of_slates:
+        if arm.holdout and metric.of_slates:
             reasons[arm.name] = "a holdout arm shows no slates"
         elif metric.period_days and not any(moments.n for moments in found.values()):
             reasons[arm.name] = f"no user has had {metric.period_days} full days in the test yet"

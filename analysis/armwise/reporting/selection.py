@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from armwise.metrics.catalogue import INTERLEAVING, MAX_RETENTION_WEEKS, catalogue, goal_reached
 from armwise.metrics.metric import Metric
 from armwise.model.experiment import Experiment
-from armwise.queries.frame import moment
 from armwise.queries.inventory import Inventory
+from armwise.queries.scope import moment
 from armwise.queries.study import Study
 
 MAX_GOALS = 20
@@ -48,7 +48,7 @@ def select_metrics(study: Study, experiment: Experiment, first_entry: datetime |
     offered = [*catalogue(plan.cutoff), *own] if split else list(INTERLEAVING)
     inventory = study.inventory([need for m in offered for need in m.needs], MAX_GOALS + 1)
     if split:
-        weeks = _retention_weeks(first_entry, inventory.last_time, moment(study.frame.end))
+        weeks = _retention_weeks(first_entry, inventory.last_time, moment(study.scope.end))
         offered, left_out = [*catalogue(plan.cutoff, weeks), *own], {}
         after = [metric.name for metric in offered].index("conversion") + 1
         offered[after:after] = map(goal_reached, sorted(inventory.goals[:MAX_GOALS]))

@@ -58,16 +58,15 @@ class _Spark:
     def _keep(self, name: str, rows: DataFrame) -> int:
         kept = rows.localCheckpoint(eager=False, storageLevel=StorageLevel.MEMORY_AND_DISK)
         count = int(_blocks(kept).count())
-        self.drop({name} & self._tables.keys())
         self._tables[name] = kept
         kept.createOrReplaceTempView(name)
         return count
 
-    def table(self, name: str, sql: str, *, in_order: bool = False) -> int:
+    def table(self, name: str, sql: str) -> int:
         return self._keep(name, self._session.sql(to_spark(sql, ordered=False)))
 
     def view(self, name: str, sql: str) -> None:
-        self._session.sql(f"CREATE OR REPLACE TEMPORARY VIEW {name} AS {to_spark(sql)}")
+        self._session.sql(f"CREATE TEMPORARY VIEW {name} AS {to_spark(sql)}")
 
     def drop(self, names: Iterable[str]) -> None:
         for name in names:

@@ -14,7 +14,7 @@ from armwise.errors import InputError
 from armwise.model.columns import EVENT_SCHEMA
 from armwise.queries.engine import COMMON_FIELDS, SQL_NAMES, own_fields
 from armwise.queries.fetching import local_files
-from armwise.queries.frame import micros
+from armwise.queries.scope import micros
 from armwise.queries.source import EventLog, Span
 
 

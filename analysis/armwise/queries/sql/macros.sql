@@ -1,13 +1,53 @@
-{# The events of a type as `e`, each beside the unit `m` that it belongs to. #}
-{% macro events_of(kind, rewound) %}
-once_{{ kind }} AS e
-JOIN members AS m ON e.user_id = m.user_id{% if rewound %} AND e.received <= m.known_by{% endif %}
+{# The columns by which a tally picks its period. History has only the ids known at entry: which
+   others are joined later can depend on the arm. #}
+{% macro periods(time) %}
+known_at_entry,
+{{ time }} >= entered AND {{ time }} < closes AS in_window,
+known_at_entry AND {{ time }} >= entered - {{ history }} AND {{ time }} < entered AS in_history
 {% endmacro %}
 
-{# The columns by which a tally picks its period. #}
-{% macro periods(time, history) %}
-{{ time }} >= opens AND {{ time }} < closes AS in_window,
-{{ time }} >= entered - {{ history }} AND {{ time }} < entered AS in_history
+{# The same for rows that are all in the window. #}
+{% macro all_in_window(known_at_entry="known_at_entry") %}
+{{ known_at_entry }} AS known_at_entry, TRUE AS in_window, FALSE AS in_history
+{% endmacro %}
+
+{# The number of a moment's day in UTC. #}
+{% macro day_of(time) %}CAST(({{ time }} - {{ time }} % {{ day }}) / {{ day }} AS INTEGER){% endmacro %}
+
+{# What one unit of a currency is worth in the main one. Null if the plan has no rate for it. #}
+{% macro rate(currency, main, rates) %}
+CASE
+    WHEN {{ currency }} IS NULL OR {{ currency }} = {{ main }} THEN 1
+    {% for name, rate in rates.items() %}
+    WHEN {{ currency }} = {{ name | text }} THEN {{ rate | number }} / CASE {{ main }}
+        {% for name, rate in rates.items() %}WHEN {{ name | text }} THEN {{ rate | number }} {% endfor %}ELSE 1
+    END
+    {% endfor %}
+END
+{% endmacro %}
+
+{# 1 for the treatment's place in an interleaved list, -1 for the control's, else 0. #}
+{% macro team(name, scope) %}
+CASE {{ name }} WHEN {{ scope.control | text }} THEN -1 WHEN {{ scope.treatment | text }} THEN 1 ELSE 0 END
+{% endmacro %}
+
+{# A tally, from a column of its terms. #}
+{% macro add_up(tally, terms) %}
+{% if tally.how == "count" %}
+CAST(COUNT({{ terms }}) AS INTEGER)
+{% elif tally.how == "any" %}
+CAST(MAX({{ terms }}) AS TINYINT)
+{% else %}
+{{ exact_sum(terms) }}
+{% endif %}
+{% endmacro %}
+
+{# Whether a row `e` of a timeline, of the user `p`, is among the events that a choice keeps. #}
+{% macro kept_by(choice) %}
+e.time < {{ choice.before }}
+{% for first, end in choice.without_events_of %} AND NOT (e.time >= {{ first }} AND e.time < {{ end }}){% endfor %}
+{% if choice.ages %} AND e.time - p.entered >= {{ choice.ages[0] }} AND e.time - p.entered < {{ choice.ages[1] }}{% endif %}
+{% if choice.without_later_ids %} AND e.known_at_entry{% endif %}
 {% endmacro %}
 
 {# A sum that does not depend on the order of the rows, as a plain one of doubles does. Each value is

@@ -3,7 +3,13 @@
 {# A number that is the same for equal keys. Two keys that share one cost only time. #}
 {% macro fingerprint(columns) %}HASH({{ columns }}){% endmacro %}
 
-{# The same, as a word with one bit set. #}
+{# 60 bits of a text's MD5, as a number that is the same on every engine. #}
+{% macro stable_hash(text) %}CAST('0x' || SUBSTRING(MD5({{ text }}), 1, 15) AS BIGINT){% endmacro %}
+
+{# An aggregate. It is null with fewer than five values. #}
+{% macro fifth_largest(value) %}MAX({{ value }}, 5)[5]{% endmacro %}
+
+{# A fingerprint, as a word with one bit set. #}
 {% macro bit(column) %}(CAST(1 AS UBIGINT) << (HASH({{ column }}) & 63)){% endmacro %}
 
 {# In a SELECT list: one row for each element. #}

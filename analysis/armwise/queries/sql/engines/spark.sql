@@ -2,6 +2,10 @@
 
 {% macro fingerprint(columns) %}XXHASH64({{ columns }}){% endmacro %}
 
+{% macro stable_hash(text) %}CAST(CONV(SUBSTRING(MD5({{ text }}), 1, 15), 16, 10) AS BIGINT){% endmacro %}
+
+{% macro fifth_largest(value) %}GET(REVERSE(SORT_ARRAY(COLLECT_LIST({{ value }}))), 4){% endmacro %}
+
 {% macro bit(column) %}(CAST(1 AS BIGINT) << CAST(XXHASH64({{ column }}) & 63 AS INTEGER)){% endmacro %}
 
 {% macro explode(list, name) %}EXPLODE({{ list }}) AS {{ name }}{% endmacro %}

@@ -1,4 +1,5 @@
 {# The items of the window's slates that were clicked, each once. #}
-SELECT DISTINCT uid, request, item, team, in_window, in_history
-FROM clicks
+SELECT uid, request, item, team, MIN(time) AS time, {{ sql.all_in_window("BOOL_OR(known_at_entry)") }}
+FROM {{ clicks }}
 WHERE ours AND in_our_slates AND in_window
+GROUP BY uid, request, item, team

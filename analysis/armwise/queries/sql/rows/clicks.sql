@@ -1,18 +1,24 @@
 {# Clicks, never earlier than their impression. One is `ours` by the experiment that it names, or
    else by its request's. It is `unmatched` if none of the slates that it could be from had its item. #}
-SELECT *, {{ sql.periods("time", history) }}
+{% set more = fields.clicks | reject("in", ("time", "item", "request")) | list %}
+SELECT
+    uid, time, item, request, team, ours, in_our_slates, unmatched,
+    {% for name in more %}{{ name }}, {% endfor %}
+
+    {{ sql.periods("time") }}
 FROM (
     SELECT
-        c.uid, c.item, c.found_request AS request, c.entered, c.opens, c.closes, c.team,
-        {{ "c.properties," if with_properties }}
+        c.uid, c.item, c.found_request AS request, c.entered, c.closes, c.known_at_entry, c.team,
+        {% for name in more %}c.{{ name }}, {% endfor %}
+
         GREATEST(c.time, COALESCE(c.shown_at, r.time)) AS time,
-        COALESCE(c.named, c.shown_ours, r.ours, {{ frame.key is none }}) AS ours,
+        COALESCE(c.named, c.shown_ours, r.ours, {{ scope.key is none }}) AS ours,
         COALESCE(c.in_our_slates, FALSE) AS in_our_slates,
         CASE
             WHEN c.named IS NULL THEN c.shown_at IS NULL AND COALESCE(r.ours, TRUE)
             ELSE c.named AND NOT COALESCE(c.shown_ours, FALSE)
         END AS unmatched
-    FROM matches AS c
-    LEFT JOIN requests AS r
+    FROM {{ matches }} AS c
+    LEFT JOIN {{ requests }} AS r
         ON c.uid = r.uid AND c.request = r.request AND r.time <= c.time + {{ skew }}
 ) AS placed

@@ -1,22 +1,24 @@
-{# Interleaving: each click or `purchase` of an item on which the arms competed, with its `team`.
-   A purchase goes by the latest slates that showed its item. #}
+{# Interleaving: each click on an item on which the arms competed, with its `team`, and each
+   `purchase` of an item after such a click. An item that is merely listed may be bought anyway. #}
 WITH timeline AS (
-    SELECT s.uid, s.item, s.time, 0 AS is_effect, SIGN(SUM(s.team)) AS team
-    FROM shown AS s
-    SEMI JOIN bought AS b ON s.uid = b.uid AND s.item = b.item
-    WHERE s.ours AND s.in_window
-    GROUP BY s.uid, s.item, s.time
+    SELECT c.uid, c.item, c.time, 0 AS is_effect, SIGN(SUM(c.team)) AS team, TRUE AS known_at_entry
+    FROM {{ clicks }} AS c
+    SEMI JOIN {{ bought }} AS b ON c.uid = b.uid AND c.item = b.item
+    WHERE c.ours AND c.in_our_slates AND c.in_window
+    GROUP BY c.uid, c.item, c.time
     UNION ALL
-    SELECT uid, item, time, 1, NULL FROM bought
+    SELECT uid, item, time, 1, NULL, known_at_entry FROM {{ bought }}
 )
 
-SELECT uid, team, purchase, TRUE AS in_window
+SELECT uid, time, team, purchase, {{ sql.all_in_window() }}
 FROM (
-    SELECT uid, team, FALSE AS purchase FROM clicked
+    SELECT uid, time, team, FALSE AS purchase, known_at_entry FROM {{ clicked }}
     UNION ALL
-    SELECT uid, team, TRUE
+    SELECT uid, time, team, TRUE, known_at_entry
     FROM (
-        SELECT uid, is_effect, LAST_VALUE(team IGNORE NULLS) {{ sql.so_far("uid, item") }} AS team
+        SELECT
+            uid, time, is_effect, known_at_entry,
+            LAST_VALUE(team IGNORE NULLS) {{ sql.so_far("uid, item") }} AS team
         FROM timeline
     ) AS credited
     WHERE is_effect = 1

@@ -2,26 +2,25 @@
    a `cross_sell` or an `up_sell`, or was clicked within a day, which makes its `amount` `attributed`. #}
 WITH timeline AS (
     SELECT
-        uid, item, time, 1 AS is_effect, category, price,
-        COALESCE(price, 0) * quantity AS amount,
+        uid, item, time, 1 AS is_effect, category, price, amount,
         NULL AS team, NULL AS anchor_category, NULL AS anchor_price, NULL AS clicked_at
-    FROM bought
+    FROM {{ bought }}
     UNION ALL
     SELECT s.uid, s.item, s.time, 0, anchor_category, NULL, NULL, team, anchor_category, anchor_price, NULL
-    FROM shown AS s
-    SEMI JOIN bought AS b ON s.uid = b.uid AND s.item = b.item
+    FROM {{ shown }} AS s
+    SEMI JOIN {{ bought }} AS b ON s.uid = b.uid AND s.item = b.item
     WHERE s.ours AND s.in_window
     UNION ALL
     SELECT c.uid, c.item, c.time, 0, NULL, NULL, NULL, NULL, NULL, NULL, c.time
-    FROM clicks AS c
-    SEMI JOIN bought AS b ON c.uid = b.uid AND c.item = b.item
+    FROM {{ clicks }} AS c
+    SEMI JOIN {{ bought }} AS b ON c.uid = b.uid AND c.item = b.item
     WHERE c.ours AND c.in_window
 )
 
-SELECT *, TRUE AS in_window, FALSE AS in_history
+SELECT *, {{ sql.all_in_window("TRUE") }}
 FROM (
     SELECT
-        uid, is_effect, amount,
+        uid, time, is_effect, amount,
         COUNT(team) {{ sql.so_far("uid, item") }} > 0 AS shown,
         MIN(anchor_category) {{ sql.so_far("uid, item") }} <> category
             OR MAX(anchor_category) {{ sql.so_far("uid, item") }} <> category AS cross_sell,

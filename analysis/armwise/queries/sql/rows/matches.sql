@@ -1,7 +1,7 @@
 {# Each click beside the impression that showed its item. A click with no request takes that of
    the latest earlier showing: of ours if it names this experiment, else of any. #}
 WITH unaddressed AS (
-    SELECT * FROM sent_clicks WHERE request IS NULL
+    SELECT * FROM {{ sent_clicks }} WHERE request IS NULL
 ),
 
 latest AS (
@@ -14,7 +14,7 @@ latest AS (
         END AS request
     FROM (
         SELECT s.uid, s.item, s.time, 0 AS is_effect, s.request, s.ours, NULL AS click, NULL AS named
-        FROM shown AS s
+        FROM {{ shown }} AS s
         SEMI JOIN unaddressed AS c ON s.uid = c.uid AND s.item = c.item
         UNION ALL
         SELECT uid, item, time, 1, NULL, NULL, click, named FROM unaddressed
@@ -23,7 +23,7 @@ latest AS (
 
 addressed AS (
     SELECT c.*, COALESCE(c.request, l.request) AS found_request
-    FROM sent_clicks AS c
+    FROM {{ sent_clicks }} AS c
     LEFT JOIN latest AS l ON c.uid = l.uid AND c.click = l.click
 ),
 
@@ -34,7 +34,7 @@ showings AS (
         BOOL_OR(ours) AS ours,
         BOOL_OR(ours AND in_window) AS in_our_slates,
         SIGN(SUM(team)) AS team
-    FROM shown
+    FROM {{ shown }}
     GROUP BY uid, request, item
 )
 

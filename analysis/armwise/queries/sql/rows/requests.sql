@@ -1,8 +1,8 @@
 {# The impressions behind the few clicks whose request never showed their item. #}
 SELECT s.uid, s.request, MIN(s.time) AS time, BOOL_OR(s.ours) AS ours
-FROM slates AS s
+FROM {{ slates }} AS s
 SEMI JOIN (
-    SELECT uid, request FROM matches WHERE shown_at IS NULL AND time >= opens - {{ skew }}
+    SELECT uid, request FROM {{ matches }} WHERE shown_at IS NULL AND time >= entered - {{ skew }}
 ) AS c ON s.uid = c.uid AND s.request = c.request
 WHERE s.recent
 GROUP BY s.uid, s.request

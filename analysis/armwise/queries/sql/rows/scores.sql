@@ -3,11 +3,11 @@
 WITH liked AS (
     SELECT uid, item, MAX(time) AS time
     FROM (
-        SELECT uid, item, time FROM clicks WHERE in_window
+        SELECT uid, item, time FROM {{ clicks }} WHERE in_window
         UNION ALL
-        SELECT uid, item, time FROM bought
+        SELECT uid, item, time FROM {{ bought }}
         UNION ALL
-        SELECT uid, item, time FROM ratings WHERE in_window AND value >= {{ "%.17e" | format(frame.plan.liked) }}
+        SELECT uid, item, time FROM {{ ratings }} WHERE in_window AND value >= {{ scope.plan.liked | number }}
     ) AS signs
     GROUP BY uid, item
 ),
@@ -15,9 +15,9 @@ WITH liked AS (
 timeline AS (
     {# An item that a slate repeats is one hit. #}
     SELECT s.uid, MIN(s.time) AS time, 0 AS is_item, s.slate, MIN(s.rank) AS rank
-    FROM shown AS s
+    FROM {{ shown }} AS s
     JOIN liked AS l ON s.uid = l.uid AND s.item = l.item AND s.time <= l.time
-    WHERE s.ours AND s.in_window AND s.rank <= {{ frame.plan.cutoff }}
+    WHERE s.ours AND s.in_window AND s.rank <= {{ scope.plan.cutoff }}
     GROUP BY s.uid, s.slate, s.item
     UNION ALL
     SELECT uid, time, 1, NULL, NULL FROM liked
@@ -36,9 +36,9 @@ hits AS (
 
 counted AS (
     SELECT
-        uid, MIN(relevant) AS relevant
+        uid, MIN(time) AS time, MIN(relevant) AS relevant
         {% for m in measures %}
-        , {{ m.total(frame.plan.cutoff) }} AS {{ m.name }}_total
+        , {{ m.total(scope.plan.cutoff) }} AS {{ m.name }}_total
         {% endfor %}
     FROM hits
     WHERE is_item = 0
@@ -46,13 +46,13 @@ counted AS (
 )
 
 SELECT
-    uid, TRUE AS in_window
+    uid, time, {{ sql.all_in_window("TRUE") }}
     {% for m in measures %}
-    , {{ m.value(frame.plan.cutoff, m.name ~ "_total", m.name ~ "_best") }} AS {{ m.name }}_score
+    , {{ m.value(scope.plan.cutoff, m.name ~ "_total", m.name ~ "_best") }} AS {{ m.name }}_score
     {% endfor %}
 FROM counted AS c
 {% for m in measures if m.against == "ideal" %}
 LEFT JOIN (
-    SELECT relevant AS places, best AS {{ m.name }}_best FROM ({{ ideal_by_count(m, frame.plan.cutoff) }}) AS ideal
-) AS {{ m.name }}_ideal ON LEAST(c.relevant, {{ frame.plan.cutoff }}) = {{ m.name }}_ideal.places
+    SELECT relevant AS places, best AS {{ m.name }}_best FROM ({{ ideal_by_count(m, scope.plan.cutoff) }}) AS ideal
+) AS {{ m.name }}_ideal ON LEAST(c.relevant, {{ scope.plan.cutoff }}) = {{ m.name }}_ideal.places
 {% endfor %}

@@ -1,0 +1,244 @@
+"""The verdict's questions, answered from per-person rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+
+import numpy as np
+
+from armwise.metrics.catalogue import ALL_CLICKS, FALLBACK_RATE, SLATES
+from armwise.metrics.diagnostics import SIGN_INS, TEAM_PLACES
+from armwise.metrics.metric import Metric
+from armwise.metrics.parts import LIMIT, LIMIT_LEVEL, parts_of, tallies_of
+from armwise.metrics.quantities import DAY, Pooled, Quantity, Tally, formula, tallies_in
+from armwise.queries.graph import PLAIN_ROWS
+from armwise.queries.moments import Choice, Chosen, Groups, choose
+from armwise.queries.person_rows import PersonRows, Wanted, column_of
+from armwise.queries.run import Run
+from armwise.queries.scope import FOREVER, ReportScope, micros, moment
+from armwise.results.record import Folds
+from armwise.stats import Moments, pool
+from armwise.verdict.observations import (
+    FOLDS,
+    ByArm,
+    DailyCounts,
+    EntryDay,
+    Observations,
+    Orders,
+    Subset,
+)
+
+# The type of event whose loss would show in each kind of rows.
+_EVENT_TYPES = PLAIN_ROWS | {
+    "activity": "visit",
+    "clicked": "click",
+    "clicks": "click",
+    "conversions": "conversion",
+    "credits": "click",
+    "slates": "impression",
+}
+# What makes a user active, as far as the report has tallied it.
+ACTIVITY = (Tally("activity"), ALL_CLICKS, SLATES)
+_MOST_ACTIVE = 0.001
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The judged metrics, the primary one first, and those that the doubts read."""
+
+    metrics: Sequence[Metric]
+    diagnostics: Sequence[Metric]
+
+    @classmethod
+    def of(cls, metrics: Sequence[Metric], *, paired: bool, has_slates: bool) -> "Judged":
+        """Nothing is tallied for a doubt that cannot arise."""
+        if paired:
+            return cls(metrics, [TEAM_PLACES])
+        return cls(metrics, [SIGN_INS, FALLBACK_RATE] if has_slates else [SIGN_INS])
+
+    @property
+    def timed(self) -> list[Tally]:
+        """The tallies that a variation may take over a part of the time."""
+        return [tally for tally in tallies_of(self.metrics) if tally.follows_entry]
+
+    @property
+    def wanted(self) -> Wanted:
+        """All that a look reads."""
+        return Wanted.of(tallies_of([*self.metrics, *self.diagnostics]), self.timed)
+
+    def watched(self) -> dict[Tally, Metric]:
+        """One tally for each set of events that is watched for gaps, with its metric."""
+        found: dict[tuple[str, str], tuple[Tally, Metric]] = {}
+        for metric in self.metrics:
+            parts = parts_of(metric)
+            # More fallbacks on some days are what such a guardrail measures, and no fault.
+            names = ("d",) if metric.family == "service" else ("y", "d")
+            for tally in (t for name in names if name in parts for t in tallies_in(parts[name])):
+                if tally.follows_entry:
+                    found.setdefault((tally.rows, tally.where), (tally, metric))
+        return dict(found.values())
+
+
+class Observed(Observations):
+    """`rows` gives the rows when they are first needed. They may have events up to `rows_end`."""
+
+    def __init__(
+        self,
+        run: Run,
+        scope: ReportScope,
+        judged: Judged,
+        rows: Callable[[], PersonRows],
+        *,
+        rows_end: int,
+        refund_wait: Callable[[int], timedelta],
+    ) -> None:
+        self.at = moment(scope.as_of)
+        self._run, self._scope, self._judged = run, scope, judged
+        self._make_rows, self._rows_end, self._refund_wait = rows, rows_end, refund_wait
+        self._metrics = {metric.name: metric for metric in judged.metrics}
+        self._measured: dict[tuple[Metric, Subset], ByArm] = {}
+        self._users: dict[Subset, dict[str, int]] = {}
+
+    @cached_property
+    def _rows(self) -> PersonRows:
+        return self._make_rows()
+
+    def users(self, subset: Subset) -> Mapping[str, int]:
+        if subset not in self._users:
+            with self._choose(subset) as chosen:
+                rows = chosen.run.rows("user_counts")
+            counts = {self._scope.arms[row["arm"]]: row["users"] for row in rows}
+            self._users[subset] = dict.fromkeys(self._scope.arms, 0) | counts
+        return self._users[subset]
+
+    def entry_days(self) -> Sequence[EntryDay]:
+        return self._entry_days
+
+    def measure(self, metrics: Sequence[str], subset: Subset) -> Mapping[str, ByArm]:
+        return self._measure([self._metrics[name] for name in metrics], subset)
+
+    def folds(self, subset: Subset) -> Mapping[str, Folds]:
+        primary = replace(self._judged.metrics[0], covariate=None)
+        with self._choose(subset, [primary]) as chosen:
+            found = chosen.measure([primary], Groups(f"uid % {FOLDS}"), limited=True)
+        folds = [self._by_arm(found[number][primary.name]) for number in range(FOLDS)]
+        return {
+            arm: Folds(
+                [fold[arm].total for fold in folds],
+                [fold[arm].n * float(fold[arm].means[1]) for fold in folds],
+            )
+            for arm in folds[0]
+        }
+
+    def refund_wait(self) -> timedelta:
+        return self._refund_wait(self._scope.as_of // DAY)
+
+    def daily_counts(self) -> Sequence[DailyCounts]:
+        return self._daily_counts
+
+    def fallbacks(self, subset: Subset) -> ByArm:
+        return self._diagnose(FALLBACK_RATE, subset)
+
+    def sign_ins(self, subset: Subset) -> ByArm:
+        return self._diagnose(SIGN_INS, subset)
+
+    def places(self, subset: Subset) -> Moments:
+        return pool(self._diagnose(TEAM_PLACES, subset).values())
+
+    def orders(self, subset: Subset) -> Orders:
+        with self._choose(subset) as chosen:
+            rows = chosen.run.rows("currencies")
+        unconverted = {row["currency"]: row["orders"] for row in rows if not row["converted"]}
+        return Orders(sum(row["orders"] for row in rows), unconverted)
+
+    @cached_property
+    def _entry_days(self) -> list[EntryDay]:
+        with self._choose(Subset()) as chosen:
+            rows = chosen.run.rows("entry_days")
+        return [EntryDay(moment(r["day"] * DAY).date(), r["users"], r["time_of_day"]) for r in rows]
+
+    @cached_property
+    def _daily_counts(self) -> list[DailyCounts]:
+        if not self._entry_days:
+            return []
+        with self._choose(Subset()) as chosen:
+            return [self._count_by_day(chosen, *pair) for pair in self._judged.watched().items()]
+
+    def _count_by_day(self, chosen: Chosen, tally: Tally, metric: Metric) -> DailyCounts:
+        with chosen.run.branch(rows=tally.rows, column=column_of(tally)) as run:
+            rows = run.rows("daily_counts", limit=LIMIT, level=LIMIT_LEVEL)
+        first_day, closes = self._entry_days[0].day, self._scope.period(metric) / DAY
+        first = (first_day - moment(0).date()).days
+        days = max((row["day"] for row in rows), default=first) - first + 1
+        events = np.zeros((len(self._scope.arms), days, int(closes) + 2))
+        for row in rows:
+            events[row["arm"], row["day"] - first, row["age"]] = row["events"]
+        return DailyCounts(
+            event_type=_EVENT_TYPES[tally.rows],
+            ages=(metric.first_day, closes),
+            first_day=first_day,
+            events=dict(zip(self._scope.arms, events, strict=True)),
+            clustering=rows[0]["clustering"] if rows else 1,
+        )
+
+    def _diagnose(self, metric: Metric, subset: Subset) -> ByArm:
+        """Doubts ask about closed windows or about the present, so no event is left out."""
+        diagnostics = self._judged.diagnostics
+        return (
+            self._measure(diagnostics, subset, whole=True)[metric.name]
+            if metric in diagnostics
+            else {}
+        )
+
+    def _measure(
+        self, metrics: Sequence[Metric], subset: Subset, *, whole: bool = False
+    ) -> dict[str, ByArm]:
+        if new := [metric for metric in metrics if (metric, subset) not in self._measured]:
+            with self._choose(subset, [] if whole else new) as chosen:
+                skewed = [] if whole else [metric.name for metric in new]
+                found = chosen.measure(new, limited=True, skewed=skewed)[0]
+            self._measured |= {(m, subset): self._by_arm(found[m.name]) for m in new}
+        return {metric.name: self._measured[metric, subset] for metric in metrics}
+
+    def _by_arm(self, found: ByArm) -> ByArm:
+        if self._scope.paired:
+            return {self._scope.treatment: pool(found.values())}
+        return {arm: found.get(arm) or Moments.empty() for arm in self._scope.arms}
+
+    def _choose(
+        self, subset: Subset, metrics: Sequence[Metric] = ()
+    ) -> AbstractContextManager[Chosen]:
+        scope = self._scope
+        latest = min(micros(subset.entered_by) if subset.entered_by else FOREVER, scope.end - 1)
+        users = [f"entered <= {latest}", *self._conditions(subset)]
+        closed = metrics and latest + max(map(scope.period, metrics)) <= scope.end
+        choice = Choice(
+            users=" AND ".join(users),
+            before=FOREVER if closed or scope.end >= self._rows_end else scope.end,
+            without_events_of=tuple((micros(a), micros(b)) for a, b in subset.without_events_of),
+            ages=subset.ages and (micros(subset.ages[0]), micros(subset.ages[1])),
+            without_later_ids=subset.without_later_ids,
+        )
+        return choose(self._run, scope, self._rows, choice, metrics)
+
+    def _conditions(self, subset: Subset) -> list[str]:
+        found = [
+            f"NOT (entered > {micros(first)} AND entered < {micros(end)})"
+            for first, end in subset.without_entrants_of
+        ]
+        if subset.entered_after:
+            found.append(f"entered > {micros(subset.entered_after)}")
+        if subset.without_users == "seen in two arms":
+            found.append("NOT mixed")
+        elif subset.without_users == "most active":
+            with self._choose(Subset()) as everyone:
+                found.append(everyone.sql(self._ordinary_activity()))
+        return found
+
+    def _ordinary_activity(self) -> Quantity:
+        tallied = self._rows.wanted.tallies
+        parts = [tally for tally in ACTIVITY if column_of(tally) in tallied.get(tally.rows, {})]
+        activity = formula(" + ".join(f"{{{n}}}" for n in range(len(parts))), *parts)
+        return formula("{0} <= {1}", activity, Pooled(activity, 1 - _MOST_ACTIVE))

@@ -1,0 +1,133 @@
+"""From events to one row of tallies per person, running only the steps that the tallies need."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self
+
+from armwise.metrics.catalogue import RANKING_MEASURES
+from armwise.metrics.quantities import Tally
+from armwise.queries.engine import sql_fields
+from armwise.queries.graph import ROWS, STEPS, event_types_behind, steps_before
+from armwise.queries.run import NOTHING, Result, Run
+from armwise.ranking import LIST_MEASURES, ideal_by_count
+
+# The columns of a person's row that are no tally or segment.
+PERSON_COLUMNS = tuple(STEPS["person_rows"].columns.split()[:-1])
+
+# Kind of rows -> column -> tally.
+ByRows = dict[str, dict[str, Tally]]
+
+
+@cache
+def column_of(tally: Tally) -> str:
+    """The column that holds a tally. It is the same in every table and every report."""
+    return f"tally_{hashlib.sha256(repr(tally).encode()).hexdigest()[:16]}"
+
+
+def by_rows(tallies: Iterable[Tally]) -> ByRows:
+    """Tallies by the rows that they add up, in the graph's order: that holds few tables at once."""
+    wanted = list(tallies)
+    kinds = (name for name in STEPS if any(tally.rows == name for tally in wanted))
+    return {rows: {column_of(t): t for t in wanted if t.rows == rows} for rows in kinds}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The tallies to make. Those in `timed` also keep each event's part, with its time."""
+
+    tallies: ByRows
+    timed: ByRows
+
+    @classmethod
+    def of(cls, tallies: Iterable[Tally], timed: Sequence[Tally] = ()) -> Self:
+        """Whatever is timed is tallied too."""
+        return cls(by_rows([*tallies, *timed]), by_rows(timed))
+
+    @property
+    def event_types(self) -> set[str]:
+        """The types of event that can change a person's row."""
+        return event_types_behind(["valued_orders", *self.tallies])
+
+    def branch_of(self, run: Run, also: Sequence[str] = ()) -> Run:
+        """A run that can make these tallies' rows, and `also` some other steps."""
+        unused = [f"tallies_{rows}" for rows in ROWS if rows not in self.tallies]
+        unused += [f"timeline_{rows}" for rows in ROWS if rows not in self.timed]
+        return run.adopt(dict.fromkeys(unused, NOTHING), **self._values(also))
+
+    def _values(self, also: Sequence[str]) -> dict[str, Any]:
+        fields = {"clicks": self._fields("clicks", "click")}
+        fields["conversions"] = self._fields("conversions", "conversion")
+        if (
+            "bought" in steps_before([*self.tallies, *also])
+            and "lines" not in fields["conversions"]
+        ):
+            fields["conversions"].append("lines")
+        return {
+            "tallies": self.tallies,
+            "timed": self.timed,
+            "fields": fields,
+            "measures": [LIST_MEASURES[name] for name in RANKING_MEASURES],
+            "ideal_by_count": ideal_by_count,
+        }
+
+    def _fields(self, rows: str, kind: str) -> list[str]:
+        """These rows are kept as a table, so they carry only the fields that a tally names."""
+        sql = " ".join(f"{t.value} {t.where}" for t in self.tallies.get(rows, {}).values())
+        words = set(re.findall(r"\w+", sql))
+        return [name for name in ("user_id", "id", "received", *sql_fields(kind)) if name in words]
+
+
+@dataclass(frozen=True)
+class PersonRows:
+    """All that is known of each entrant, by the name of its step. Moments read nothing else."""
+
+    wanted: Wanted
+    tables: Mapping[str, Result]
+    # The main one, and how many the orders have.
+    currency: str | None
+    currencies: int
+
+
+def tally(run: Run, wanted: Wanted) -> PersonRows:
+    """One pass over the events, in a run that `wanted` has branched."""
+    per_kind = (
+        f"{family}_{rows}"
+        for rows in wanted.tallies
+        for family in ("timeline", "tallies")
+        if family == "tallies" or rows in wanted.timed
+    )
+    kept = ["valued_orders", "main_currency", *(f"timeline_{rows}" for rows in ROWS), "person_rows"]
+    run.build(kept, first=["valued_orders", *per_kind])
+    tables = {name: run[name] for name in kept}
+    return PersonRows(wanted, tables, *currency_in(run, tables["main_currency"]))
+
+
+def currency_in(run: Run, table: Result) -> tuple[str | None, int]:
+    """What a result of `main_currency` holds."""
+    [row] = run.engine.fetch(f"SELECT * FROM {table}").to_pylist()
+    return row["currency"], row["currencies"]
+
+
+def merge(run: Run, former: PersonRows, fresh: PersonRows, ids: Result) -> PersonRows:
+    """The former rows, with the fresh ones for the people of some ids. It has `fresh`'s tallies."""
+    wanted, people = fresh.wanted, former.tables["person_rows"]
+    replaced = run.adopt({"former": people, "some_ids": ids}).keep("replaced_people")
+
+    def merged(step: str, columns: Iterable[str], *, in_order: bool = False) -> Result:
+        given = {"former": former.tables[step], "fresh": fresh.tables[step]}
+        both = run.adopt(given | {"replaced_people": replaced})
+        make = both.keep if in_order else both.name
+        return make("merged", columns=list(columns), sorted=in_order)
+
+    tallies = [column for own in wanted.tallies.values() for column in own]
+    tables = {
+        "person_rows": merged("person_rows", [*PERSON_COLUMNS, *tallies], in_order=True),
+        "valued_orders": merged("valued_orders", STEPS["valued_orders"].columns.split()),
+    }
+    for rows, own in wanted.timed.items():
+        step = f"timeline_{rows}"
+        tables[step] = merged(step, ["uid", "time", "known_at_entry", *own])
+    return replace(fresh, tables={**fresh.tables, **tables})

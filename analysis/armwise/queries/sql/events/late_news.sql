@@ -1,0 +1,18 @@
+{# What a look from `since` on may not have known: it bears on `time`, and became `known` after a
+   midnight that followed. A sign-in or a refund bears on a user's whole past. #}
+SELECT user_id, time, known
+FROM (
+    SELECT user_id, 0 AS time, MIN(GREATEST(time, received)) AS known
+    FROM {{ once_identify }}
+    GROUP BY user_id, alias
+    {% for kind in kinds %}
+    UNION ALL
+    {% if kind == "refund" %}
+    SELECT user_id, 0, GREATEST(time, received) FROM {{ once_refund }}
+    {% else %}
+    SELECT user_id, time, received FROM {{ inputs["once_" ~ kind] }}
+    WHERE received > time - time % {{ day }} + {{ day }}
+    {% endif %}
+    {% endfor %}
+) AS news
+WHERE known > {{ since }}

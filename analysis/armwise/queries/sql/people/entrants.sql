@@ -1,0 +1,40 @@
+{# One row per person who entered. The earliest exposure sets the arm, and a tie goes to the arm that
+   is defined first. `uid` comes from the id of that exposure, so a later sign-in leaves it as it is. #}
+WITH seen AS (
+    SELECT s.*
+    FROM (
+        SELECT e.*, COALESCE(l.person, e.user_id) AS person
+        FROM {{ entry_exposures }} AS e
+        LEFT JOIN {{ links }} AS l ON e.user_id = l.alias
+    ) AS s
+    {% if scope.forced %}
+    ANTI JOIN (
+        SELECT COALESCE(l.person, spans.user_id) AS person, since, ends
+        FROM (
+            VALUES
+            {% for span in scope.forced %}
+            ({{ span.user | text }}, {{ span.since }}, {{ span.ends }}){{ "," if not loop.last }}
+            {% endfor %}
+        ) AS spans(user_id, since, ends)
+        LEFT JOIN {{ links }} AS l ON spans.user_id = l.alias
+    ) AS f ON s.person = f.person AND s.time >= f.since AND s.time < f.ends
+        {# The service logs no exposure of a forced user, so its checksum shows that they were not. #}
+        {% if scope.forced_undated %}AND s.checksum IS NULL{% endif %}
+    {% endif %}
+),
+
+firsts AS (
+    SELECT person, MIN(time) AS entered, MIN(arm) <> MAX(arm) AS mixed FROM seen GROUP BY person
+)
+
+SELECT {{ engine.stable_hash("entry_id") }} AS uid, p.*
+FROM (
+    SELECT
+        f.person, MIN(s.user_id) AS entry_id, MIN(s.arm) AS arm, f.entered,
+        MIN(s.received) AS entry_received, f.mixed
+        {% for _ in scope.plan.segments %}, MIN(segment_{{ loop.index0 }}) AS segment_{{ loop.index0 }}{% endfor %}
+
+    FROM seen AS s
+    JOIN firsts AS f ON s.person = f.person AND s.time = f.entered
+    GROUP BY f.person, f.entered, f.mixed
+) AS p

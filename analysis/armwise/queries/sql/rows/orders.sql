@@ -1,0 +1,41 @@
+{# Conversions, an order once, with what was `refunded` of it. Of an order before entry, only the
+   refunds made by then count, as the arm cannot have caused those. #}
+{% set same_order = "PARTITION BY m.uid, e.goal, e.order_id" %}
+{% set more = fields.conversions | reject("in", ("time", "goal", "order_id", "value", "currency")) | list %}
+WITH sent AS (
+    SELECT
+        m.uid, m.entered, m.closes, e.time, e.goal, e.order_id, e.value, e.currency,
+        {% for name in more %}e.{{ name }}, {% endfor %}
+
+        m.known_at_entry OR (e.order_id IS NOT NULL AND BOOL_OR(m.known_at_entry) OVER ({{ same_order }})) AS known_at_entry,
+        e.order_id IS NULL OR ROW_NUMBER() OVER (
+            {{ same_order }} ORDER BY e.received, e.time, e.value, e.currency, e.lines, e.properties
+        ) = 1 AS is_first
+    FROM {{ once_conversion }} AS e
+    JOIN {{ members }} AS m ON e.user_id = m.user_id
+),
+
+refunds AS (
+    SELECT
+        m.uid,
+        e.order_id,
+        {{ sql.exact_sum("e.value") }} AS ever,
+        {{ sql.exact_sum("CASE WHEN e.time < m.entered AND m.known_at_entry THEN e.value END") }} AS before_entry
+    FROM {{ once_refund }} AS e
+    JOIN {{ members }} AS m ON e.user_id = m.user_id
+    WHERE e.time <= {{ scope.as_of }}
+    GROUP BY m.uid, e.order_id
+)
+
+SELECT
+    s.uid, s.entered, s.closes, s.time, s.goal, s.order_id, s.value, s.currency,
+    {% for name in more %}s.{{ name }}, {% endfor %}
+
+    COALESCE(
+        CASE WHEN s.goal <> 'purchase' THEN 0 WHEN s.time < s.entered THEN r.before_entry ELSE r.ever END,
+        0
+    ) AS refunded,
+    {{ sql.periods("s.time") }}
+FROM sent AS s
+LEFT JOIN refunds AS r ON s.uid = r.uid AND s.order_id = r.order_id
+WHERE s.is_first AND s.time >= s.entered - {{ history }} AND s.time < {{ scope.end }}

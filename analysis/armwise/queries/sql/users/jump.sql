@@ -1,9 +1,0 @@
-{# Each alias points twice as far along its chain, and keeps the smallest id that it has passed.
-   Ids that claim each other in a circle have no end to reach: the smallest stands for them. #}
-SELECT
-    a.known_by,
-    a.alias,
-    COALESCE(b.{{ "smallest" if in_circles else "person" }}, a.person) AS person,
-    LEAST(a.smallest, b.smallest) AS smallest
-FROM links AS a
-LEFT JOIN links AS b ON a.known_by = b.known_by AND a.person = b.alias
