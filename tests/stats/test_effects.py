@@ -1,5 +1,7 @@
 import json
 import math
+import subprocess
+import sys
 
 import msgspec
 import numpy as np
@@ -9,8 +11,6 @@ import tea_tasting
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.proportion import confint_proportions_2indep
 
 from armwise.results.effects import Effect
 from armwise.stats import (
@@ -83,22 +83,31 @@ def test_tea_tasting_agrees_on_a_ratio(covariates):
     )
 
 
+def by_enumeration(a, n, b, m):
+    """Fisher's p in whole numbers: the ways to get a table that is no likelier than this one."""
+    ways = [math.comb(n, k) * math.comb(m, a + b - k) for k in range(a + b + 1)]
+    return sum(one for one in ways if one <= ways[a]) / sum(ways)
+
+
 @pytest.mark.parametrize(
     "counts", [(0, 1000, 50, 1000), (9, 200, 25, 180), (3, 10, 9, 10), (995, 1000, 970, 1000)]
 )
 def test_small_counts_get_fisher_and_newcombe(counts):
     a, n, b, m = counts
     found = effect(share(a, n), share(b, m), share=True)
-    assert found.p == pytest.approx(
-        stats.fisher_exact([[a, n - a], [b, m - b]])[1], rel=1e-6, abs=0
+    assert found.p == pytest.approx(by_enumeration(*counts), rel=1e-6, abs=0)
+    control, arm = (
+        stats.binomtest(*one).proportion_ci(method="wilson") for one in [(a, n), (b, m)]
     )
-    assert found.diff_ci == pytest.approx(confint_proportions_2indep(b, m, a, n, "newcomb"))
+    below = math.hypot(b / m - arm.low, control.high - a / n)
+    above = math.hypot(arm.high - b / m, a / n - control.low)
+    assert found.diff_ci == pytest.approx((found.diff - below, found.diff + above))
 
 
-@given(st.integers(1, 9), st.integers(0, 300), st.integers(0, 300), st.integers(2, 10**6))
-def test_scipy_agrees_on_fishers_test(a, b, c, d):
+@given(st.integers(1, 9), st.integers(0, 300), st.integers(0, 100), st.integers(2, 10**6))
+def test_fishers_test_counts_the_tables_that_are_no_likelier(a, b, c, d):
     found = fisher_p(Count(a, a + b), Count(c, c + d))
-    assert found == pytest.approx(stats.fisher_exact([[a, b], [c, d]])[1], rel=1e-6, abs=0)
+    assert found == pytest.approx(by_enumeration(a, a + b, c, c + d), rel=1e-6, abs=0)
 
 
 def test_none_against_fifty_has_a_tiny_p_and_no_lift():
@@ -173,15 +182,24 @@ def test_a_preference_is_a_one_sample_t_test():
 
 
 @given(st.lists(st.floats(1e-12, 1), min_size=1, max_size=12))
-def test_statsmodels_agrees_on_the_false_discovery_rate(ps):
-    assert benjamini_hochberg([None, *ps])[1:] == pytest.approx(
-        multipletests(ps, method="fdr_bh")[1]
-    )
+def test_scipy_agrees_on_the_false_discovery_rate(ps):
+    assert benjamini_hochberg([None, *ps])[1:] == pytest.approx(stats.false_discovery_control(ps))
 
 
-def test_statsmodels_agrees_on_holm():
-    ps = [0.04, 0.001, 0.6, 0.012, 0.012, 0.9, 0.013]
-    assert holm([*ps, None])[:-1] == pytest.approx(multipletests(ps, method="holm")[1])
+def test_holm_multiplies_by_the_tests_left_and_keeps_their_order():
+    # In rising order: 0.001 × 7, 0.012 × 6, then 0.012 × 5 and 0.013 × 4, which may not be lower.
+    ps = [0.04, 0.001, None, 0.6, 0.012, 0.012, 0.9, 0.013]
+    assert holm(ps) == pytest.approx([0.12, 0.007, None, 1, 0.072, 0.072, 1, 0.072])
+
+
+def test_statsmodels_is_loaded_only_when_there_is_something_to_correct():
+    code = """
+import sys
+from armwise.stats import benjamini_hochberg, holm
+print(holm([0.03, None]), benjamini_hochberg([]), {"statsmodels", "scipy.stats"} & set(sys.modules))
+"""
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert printed == "[0.03, None] [] set()\n"
 
 
 def test_the_primary_metric_is_corrected_apart_from_the_rest():

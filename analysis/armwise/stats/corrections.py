@@ -9,22 +9,12 @@ from armwise.results.effects import Effect
 
 def holm(ps: Sequence[float | None]) -> list[float | None]:
     """Holm's step-down adjustment, which bounds the chance of any false positive."""
-    ranked = _ranked(ps)
-    adjusted: list[float | None] = [None] * len(ps)
-    largest = 0.0
-    for smaller, (p, position) in enumerate(ranked):
-        adjusted[position] = largest = min(max(largest, p * (len(ranked) - smaller)), 1.0)
-    return adjusted
+    return _adjusted(ps, "holm")
 
 
 def benjamini_hochberg(ps: Sequence[float | None]) -> list[float | None]:
     """Benjamini and Hochberg's adjustment, which bounds the share of false discoveries."""
-    ranked = _ranked(ps)
-    adjusted: list[float | None] = [None] * len(ps)
-    smallest = 1.0
-    for rank, (p, position) in reversed(list(enumerate(ranked, start=1))):
-        adjusted[position] = smallest = min(smallest, p * len(ranked) / rank)
-    return adjusted
+    return _adjusted(ps, "fdr_bh")
 
 
 def corrected(
@@ -40,5 +30,12 @@ def corrected(
     return result
 
 
-def _ranked(ps: Sequence[float | None]) -> list[tuple[float, int]]:
-    return sorted((p, position) for position, p in enumerate(ps) if p is not None)
+def _adjusted(ps: Sequence[float | None], method: str) -> list[float | None]:
+    tested = [p for p in ps if p is not None]
+    if len(tested) < 2:
+        return list(ps)
+    # statsmodels is slow to load, as it brings pandas.
+    from statsmodels.stats.multitest import multipletests
+
+    adjusted = iter(multipletests(tested, method=method)[1].tolist())
+    return [None if p is None else next(adjusted) for p in ps]
