@@ -30,23 +30,29 @@ def person_of(user, links):
 def users_of(events, window, as_of, stop=None):
     """Everyone who entered, from the events given."""
     events, end = once(events), min(as_of, stop or as_of)
-    links = {}
+    links, linked_at = {}, {}
     claims = [e for e in events if e["type"] == "identify" and e["time"] <= as_of]
     for e in sorted(claims, key=lambda e: (e["time"], e["user"])):
         if e["alias"] != e["user"]:
             links.setdefault(e["alias"], e["user"])
+            linked_at.setdefault(e["alias"], e["time"])
     by_person = defaultdict(list)
     for e in events:
         by_person[person_of(e["user"], links)].append(e)
     users = []
     for own in by_person.values():
         entries = [
-            (e["time"], e["arm"])
+            (e["time"], e["arm"], e["user"])
             for e in own
             if e["type"] == "exposure" and e["experiment"] == KEY and START <= e["time"] < end
         ]
         if entries:
-            users.append(User(own, *min(entries), window, end, as_of))
+            entered, arm, _ = min(entries)
+            entry_id = min(user for time, _, user in entries if time == entered)
+            early = {alias: user for alias, user in links.items() if linked_at[alias] <= entered}
+            known = person_of(entry_id, early)
+            own = [e | {"known_at_entry": person_of(e["user"], early) == known} for e in own]
+            users.append(User(own, entered, arm, window, end, as_of))
     return users
 
 
@@ -72,7 +78,7 @@ class User:
         return self.entered <= e["time"] < self.closes
 
     def before(self, e):
-        return self.entered - 14 * DAY <= e["time"] < self.entered
+        return e["known_at_entry"] and self.entered - 14 * DAY <= e["time"] < self.entered
 
     def during(self, kind):
         return [e for e in self.all(kind) if self.within(e)]
@@ -179,7 +185,7 @@ def metrics(users, k):
     cap = np.quantile(buyers, 0.99) if buyers else math.inf
 
     def past(user):
-        return [e for e in user.all("rating") if e["time"] < user.entered]
+        return [e for e in user.all("rating") if e["time"] < user.entered and e["known_at_entry"]]
 
     def rating(user):
         usual = _mean([e for other in users for e in past(other)])
@@ -221,3 +227,21 @@ def value(users, arm, metric):
     pairs = [v if isinstance(v, tuple) else (v, 1) for v in found]
     below = sum(d for _, d in pairs)
     return len(pairs), sum(y for y, _ in pairs) / below if below else None
+
+
+def limited(users, metric):
+    """A sum, count or ratio as the verdict takes it."""
+
+    def limit(values):
+        sizes = sorted(abs(v) for v in values if v)
+        return 3 * min(np.quantile(sizes, 0.99), sizes[-5]) if len(sizes) >= 5 else math.inf
+
+    pairs = [v if isinstance(v := metric(user), tuple) else (v, 1) for user in users]
+    above, below = (limit(part) for part in zip(*pairs, strict=True))
+
+    def of(user):
+        y, d = v if isinstance(v := metric(user), tuple) else (v, 1)
+        weight = min(1, below / d) if d else 1
+        return max(min(y * weight, above), -above), d * weight
+
+    return of

@@ -10,14 +10,28 @@ import pyarrow.parquet as pq
 import pytest
 
 from armwise.model.events import EVENT_TYPES
-from armwise.queries.frame import Frame
+from armwise.queries.duck import open_duckdb
+from armwise.queries.observed import Judged
+from armwise.queries.scope import ReportScope
 from armwise.queries.source import EventLog, Limits
-from armwise.queries.study import open_study
+from armwise.queries.study import Study
 from armwise.reporting.api import experiment_of, report
-from armwise.reporting.judging import take_looks
+from armwise.reporting.build import assess
+from armwise.results.record import Record
+from armwise.verdict import Subset
 from tests.queries import oracle
 from tests.queries.messy import messy_log
-from tests.support.logs import START, at, experiment, log_of, means, report_of, table_of
+from tests.support.logs import (
+    at,
+    click,
+    experiment,
+    impression,
+    log_of,
+    means,
+    purchase,
+    report_of,
+    table_of,
+)
 
 WINDOW = timedelta(days=3)
 GUARDED = ("ctr", "clicks_all", "revenue", "retention_d1", "latency_ms", "satisfaction")
@@ -45,43 +59,72 @@ def test_every_metric_is_what_plain_python_gives(seed, day, stop):
     assert means(made, "latency_p95") == pytest.approx(expected)
 
 
+def with_outliers(events):
+    """One entrant orders by the barcode, and another clicks like a script."""
+    spender, bot = [e for e in events if e["type"] == "exposure" and at(0) < e["time"] < at(2)][:2]
+    events = [*events, purchase(spender["user"], 2, 4006381333931, lines=[])]
+    for n in range(300):
+        slate = {"latency_ms": 5, "fallback": False, "predictions": [1, 1]}
+        events += [impression(bot["user"], 2, f"bot-{n}", "pq", **slate)]
+        events += [click(bot["user"], 2, "p", f"bot-{n}")]
+    return events
+
+
 @pytest.mark.parametrize(("seed", "stop"), [(4, None), (5, 12.25)])
 def test_each_look_has_the_mature_users_as_the_log_then_knew_them(seed, stop):
-    events, stop, now = messy_log(seed), stop and at(stop), at(26)
+    events, stop, now = with_outliers(messy_log(seed)), stop and at(stop), at(26)
     defined = experiment_of(experiment(stop=stop, plan=PLAN))
     judged = [defined.plan.metric(name) for name in (PLAN["primary"], *PLAN["guardrails"])]
-    with open_study(Frame.of(defined, now), log_of(events), {}, Limits()) as study:
-        inventory = study.inventory([], most_goals=1)
-        looks = take_looks(study, study.tally(judged), defined, judged, inventory, START, now).looks
-    assert len(looks) >= 10
-    for look in looks:
-        known = [e for e in events if e["received"] <= look.at]
-        settled = min(look.at - timedelta(days=2), stop or now)
-        everyone = oracle.users_of(known, WINDOW, look.at, stop)
-        users = [user for user in everyone if user.entered + WINDOW <= settled]
-        metrics = oracle.metrics(users, k=3)
-        for arm in "ab":
-            assert look.users[arm] == sum(user.arm == arm for user in users)
-            for name in (PLAN["primary"], *GUARDED):
-                among = users
-                if name == "retention_d1":
-                    among = [u for u in everyone if u.entered + timedelta(days=2) <= settled]
-                found = look.moments(name, arm)
-                expected = oracle.value(among, arm, metrics[name])
-                assert (found.n, found.value) == pytest.approx(expected), (name, look.at)
-            if values := latencies(users, arm):
-                found = look.moments("latency_p95", arm).value
-                assert found == pytest.approx(np.quantile(values, 0.95))
+    with open_duckdb(log_of(events), {}, Limits()) as engine:
+        study = Study(engine, ReportScope.of(defined, now))
+        rows = study.tally(judged, Judged.of(judged, paired=False, has_slates=True))
+        for look in map(at, range(7, 22, 2)):
+            known = [e for e in events if e["received"] <= look]
+            cutoff = min(look - timedelta(days=2), stop or now) - WINDOW
+            users = [u for u in oracle.users_of(known, WINDOW, look, stop) if u.entered <= cutoff]
+            metrics = oracle.metrics(users, k=3)
+            metrics |= {
+                m: oracle.limited(users, metrics[m]) for m in ("ctr", "clicks_all", "revenue")
+            }
+            observed, mature = rows.known_at(look, defined.plan), Subset(entered_by=cutoff)
+            measured = observed.measure([metric.name for metric in judged], mature)
+            for arm in "ab":
+                assert observed.users(mature)[arm] == sum(user.arm == arm for user in users)
+                for name in {PLAN["primary"], *GUARDED} - {"latency_ms"}:
+                    found, expected = measured[name][arm], oracle.value(users, arm, metrics[name])
+                    assert (found.n, found.value) == pytest.approx(expected), (name, look)
+                found = measured["latency_p95"][arm].value
+                assert found == pytest.approx(np.quantile(latencies(users, arm), 0.95))
+
+
+def test_history_is_only_what_was_done_under_the_ids_known_at_entry():
+    events, defined = messy_log(8), experiment_of(experiment(plan=PLAN))
+    users, metric = oracle.users_of(events, WINDOW, at(30)), defined.plan.metric("response_rate")
+    with open_duckdb(log_of(events), {}, Limits()) as engine:
+        rows = Study(engine, ReportScope.of(defined, at(30))).tally([], Judged([metric], []))
+        found = rows.now.measure([metric.name], Subset())[metric.name]
+        early = rows.now.measure([metric.name], Subset(without_later_ids=True))[metric.name]
+    for arm in "ab":
+        _, before = oracle.value(users, arm, lambda u: any(map(u.before, u.all("survey"))))
+        _, during = oracle.value(
+            users, arm, lambda u: any(e["known_at_entry"] for e in u.during("survey"))
+        )
+        assert (found[arm].value_before, early[arm].value) == pytest.approx((before, during))
+        assert during < found[arm].value
 
 
 @pytest.mark.parametrize("primary", ["revenue_capped", "ctr", "rating"])
-def test_nothing_that_arrives_later_changes_a_past_look_by_a_single_bit(primary):
-    events, plan = messy_log(6, people=300), {"primary": primary, "window_days": 3}
-    then = report_of([e for e in events if e["received"] <= at(13)], 13, plan=plan).decision.looks
-    now = report_of(events, 40, plan=plan).decision.looks
-    assert sum(look.z["b"] is not None for look in then) >= 5
-    assert now[: len(then)] == then
-    assert len(now) > len(then)
+def test_replayed_looks_are_those_that_were_taken_day_by_day_to_the_last_bit(primary):
+    events = messy_log(6, people=400)
+    defined = experiment_of(experiment(plan={"primary": primary, "window_days": 3}))
+    record = Record()
+    for day in (12.01, 13.5, 16):
+        known = [e for e in events if e["received"] <= at(day)]
+        record = record.followed_by(assess(defined, log_of(known), at(day), record=record).news)
+    replayed = assess(defined, log_of(events), at(40)).news.looks
+    assert sum(taken.look.z["b"] is not None for taken in record.looks) == 5
+    assert replayed[:5] == record.looks
+    assert len(replayed) > 5
 
 
 def test_order_duplicates_storage_and_time_zone_change_nothing(tmp_path, monkeypatch):

@@ -77,8 +77,8 @@ EXPECTED = {
     "attributed_revenue": [60 / 2, 0],
     "satisfaction": [8, 4],
     "response_rate": [1 / 2, 1 / 2],
-    # Earlier ratings average 3.
-    "rating": [5 - (2 + 5 * 3) / 6, 3 - (4 + 5 * 3) / 6],
+    # The one earlier rating that counts is ann's: cat's account was not known when she entered.
+    "rating": [5 - (2 + 5 * 2) / 6, 3 - (5 * 2) / 5],
     "retention_d1": [1 / 2, 1 / 2],
     "retention_w1": [1 / 2, 0],
     "latency_ms": [30, 20],

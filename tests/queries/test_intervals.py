@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from armwise.queries.frame import Frame
+from armwise.queries.duck import open_duckdb
+from armwise.queries.observed import Judged
+from armwise.queries.scope import ReportScope
 from armwise.queries.source import Limits
-from armwise.queries.study import open_study
-from armwise.queries.variables import Cells
+from armwise.queries.study import Study
 from armwise.reporting.api import experiment_of
 from tests.support.logs import at, experiment, exposure, impression, log_of
 
@@ -26,10 +27,10 @@ def moments():
             events.append(impression(user, 1, str(slate), items, latency_ms=delay + rng.random()))
     defined = experiment_of(experiment(ARMS))
     metrics = [defined.plan.metric(name) for name in ("latency_p95", "coverage")]
-    with open_study(Frame.of(defined, at(2)), log_of(events), {}, Limits()) as study:
-        users = study.tally(metrics)
-        found = study.measure(Cells(users), metrics[:1])[0].moments
-        return found | study.variety(study.count_items(users, slates), pooled=False)
+    with open_duckdb(log_of(events), {}, Limits()) as engine:
+        users = Study(engine, ReportScope.of(defined, at(2))).tally(metrics, Judged([], []))
+        with users.choose() as everyone:
+            return everyone.measure(metrics[:1])[0] | users.variety(slates, pooled=False)
 
 
 @pytest.mark.parametrize(("name", "most"), [("latency_p95", 1.3), ("coverage", 1.6), ("gini", 1.6)])

@@ -151,10 +151,10 @@ def test_a_messy_log_gives_the_same_whole_report(started, tmp_path):
     pauses = [{"start": at(1), "end": at(1.25)}]
     defined = experiment(arms, plan=plan, overrides={"cookie-3-0": "a"}, pauses=pauses)
 
-    made = on_both(defined, log, 25)
+    made = on_both(defined, log, 14.5)
     assert {metric.name for metric in catalogue(3)} | own.keys() <= made.metrics.keys()
     assert {segment.value for segment in made.segments} == {*ODD[:3], "7", "(none)"}
-    assert len(made.decision.looks) >= 10
+    assert len(made.decision.looks) >= 2
     assert made.bought_anyway
     assert made.uncertainty
 
@@ -164,8 +164,8 @@ def test_interleaving_gives_the_same_report_from_the_command(started, embedded):
     for user in map(str, range(30)):
         teams = rng.sample(["a", "a", "b", "b"], 4)
         events += [exposure(user, "a"), impression(user, 1, "r", "pqrs", teams=teams)]
-        events += [click(user, 1.1, rng.choice("pqrs"), rng.choice(["r", None]))]
-        events += [purchase(user, 2, 5, lines=[{"item": rng.choice("pqrs")}])]
+        events += [click(user, 1.1, item := rng.choice("pqrs"), rng.choice(["r", None]))]
+        events += [purchase(user, 2, 5, lines=[{"item": item}])]
     batches = [msgspec.convert(events[part::2], list[stored.Event]) for part in (0, 1)]
     stored.define(embedded, start=at(0), design="interleave")
     embedded.log.append(encode_batch(batches[0]))

@@ -174,15 +174,12 @@ def test_events_after_the_stop_move_nothing():
     assert made.open_windows == 12
 
 
-def test_a_long_pause_leaves_out_the_users_whose_period_it_overlaps():
+def test_a_pause_leaves_nobody_out():
     events = [exposure(f"{arm}{day}", arm, day) for arm in "ab" for day in (0, 3, 4, 9, 12)]
     pauses = [{"start": at(1), "end": at(1 + HOUR)}, {"start": at(10), "end": at(12)}]
     made = report_of(events, pauses=pauses)
-    assert sizes(made, "conversion") == [3, 3]
-    assert sizes(made, "retention_d1") == [4, 4]
-    assert sizes(made, "retention_w1") == [1, 1]
-    assert (made.checks["paused"].count, made.arms["a"].users) == (4, 5)
-    assert made.decision.looks[-1].users == 6
+    assert [sizes(made, name) for name in ("conversion", "retention_w1")] == [[5, 5], [5, 5]]
+    assert (made.checks["paused"].count, made.decision.looks[-1].users) == (6, 10)
 
 
 def test_retention_counts_only_mature_users_and_the_table_all():
@@ -193,13 +190,57 @@ def test_retention_counts_only_mature_users_and_the_table_all():
     assert [(p.first_day, p.end_day) for p in made.retention_curve] == [(1, 2), (7, 14)]
 
 
-def test_two_currencies_are_never_added_but_a_look_keeps_the_one_that_it_saw():
-    events = [exposure(f"u{n}", "ab"[n % 2]) for n in range(100)]
-    events += [purchase(f"u{n}", 1, n, currency="eur") for n in range(100)]
-    events += [purchase("u0", 2, 5, currency="USD", received=20)]
-    made = report_of(events, plan={"primary": "revenue"})
-    for name in ("revenue", "revenue_capped", "order_value"):
-        assert means(made, name) == [None, None]
-        assert "EUR and USD" in made.metrics[name].effects["b"].reason
-    assert means(made, "conversion") == [1, 1]
-    assert made.decision.looks[0].z["b"] > 0
+def orders(*currencies):
+    """Each of the first users of arm b orders 10, and has 2 of that refunded."""
+    events = [exposure(f"{arm}{n}", arm) for arm in "ab" for n in range(10)]
+    for n, currency in enumerate(currencies):
+        events.append(purchase(f"b{n}", 1, 10, currency=currency, order=str(n)))
+        events.append(event("refund", f"b{n}", 2, order=str(n), value=2))
+    return events
+
+
+@pytest.mark.parametrize(
+    ("currencies", "plan", "shown_in", "orders_worth", "left_out"),
+    [
+        (["eur", "EUR", None], {}, "EUR", [1, 1, 1], None),
+        (["EUR", "EUR", "USD"], {}, "EUR", [1, 1], "`USD`"),
+        (["EUR", "EUR", "USD"], {"rates": {"usd": 0.5}}, "EUR", [1, 1, 0.5], None),
+        (["EUR", "USD", "USD"], {"rates": {"USD": 0.5}}, "USD", [1, 1], "`EUR`"),
+        (["EUR", "USD", "USD"], {"rates": {"USD": 0.5, "EUR": 1}}, "USD", [2, 1, 1], None),
+        (["USD", "USD"], {"rates": {"USD": 0.5}, "currency": "eur"}, "EUR", [0.5, 0.5], None),
+        ([None, None, "JPY"], {"rates": {"JPY": 0.01}}, None, [1, 1, 0.01], None),
+    ],
+)
+def test_money_is_converted_or_left_out_and_named(
+    currencies, plan, shown_in, orders_worth, left_out
+):
+    made = report_of(orders(*currencies), plan=plan)
+    assert made.currency == shown_in
+    assert means(made, "revenue")[1] == pytest.approx(8 * sum(orders_worth) / 10)
+    assert means(made, "order_value")[1] == pytest.approx(8 * sum(orders_worth) / len(orders_worth))
+    assert means(made, "conversion")[1] == len(currencies) / 10
+    assert (
+        left_out in made.checks["currencies"].detail
+        if left_out
+        else "currencies" not in made.checks
+    )
+
+
+def test_the_main_currency_is_that_of_the_entrants_and_not_of_the_shop():
+    strangers = [purchase(f"stranger{n}", 1, 10, currency="EUR") for n in range(9)]
+    assert report_of(orders("GBP") + strangers).currency == "GBP"
+
+
+@pytest.mark.parametrize(("aliases", "users"), [(100, 1), (101, 101)])
+def test_an_id_that_claims_over_100_aliases_links_nobody(aliases, users):
+    events = [
+        e for n in range(aliases) for e in (exposure(f"c{n}", "a"), identify("0", f"c{n}", 1))
+    ]
+    made = report_of(events, day=2)
+    assert (made.arms["a"].users, "shared_ids" in made.checks) == (users, users > 1)
+
+
+def test_a_shared_id_does_not_keep_a_cookie_from_its_real_account():
+    events = [identify("guest", f"c{n}", 0) for n in range(200)]
+    events += [exposure("c1", "a"), identify("ann", "c1", 1), purchase("ann", 2, 5)]
+    assert means(report_of(events), "revenue")[0] == 5

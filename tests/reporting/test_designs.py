@@ -38,7 +38,10 @@ def test_a_holdout_tells_how_much_would_have_been_bought_anyway():
 
 def interleaved(user, clicks, day=0, **fields):
     """The user is bucketed to `a`, which means nothing."""
-    slate = impression(user, day, f"r{day}", "pqr", **{"teams": TEAMS} | fields)
+    first = day % 2
+    order = [first, 1 - first, 2]
+    items, teams = ([values[place] for place in order] for values in ("pqr", TEAMS))
+    slate = impression(user, day, f"r{day}", items, **{"teams": teams} | fields)
     return [exposure(user, "a", day), slate, *(click(user, day, i, f"r{day}") for i in clicks)]
 
 
@@ -49,6 +52,8 @@ def test_only_items_on_which_the_arms_competed_earn_credit():
         *interleaved("tied", "pq"),
         *interleaved("tied, then buys b's", "pq"),
         purchase("tied, then buys b's", 1, 5, lines=[{"item": "q"}, {"item": "r"}]),
+        *interleaved("buys b's without a click", ""),
+        purchase("buys b's without a click", 1, 5, lines=[{"item": "q"}]),
         *interleaved("clicks where they agree", "r"),
         *interleaved("gets a fallback", "p", teams=None, fallback=True),
     ]
@@ -69,7 +74,7 @@ def test_the_preference_decides_at_the_same_looks(for_b, verdict):
     events = [
         e for n in range(400) for e in interleaved(f"u{n}", "pq"[rng.random() < for_b], day=n % 4)
     ]
-    assert report_of(events, day=15, design="interleave").decision.verdict == verdict
+    assert report_of(events, day=16, design="interleave").decision.verdict == verdict
     if verdict == "ship":
         early = report_of(events, day=8, design="interleave", plan={"blind": True})
         assert early.metrics["preference"].pooled.mean is None

@@ -132,10 +132,10 @@ def test_statistical_and_systematic_error_stand_apart(made, users):
     assert found.expected.central_95[0] < lift < found.expected.central_95[1]
 
 
-def test_with_planned_users_looks_fall_on_mondays():
-    made = report_of(shop(300, buys=(0.2, 0.2)), day=30, plan={"users": 300})
-    assert [look.at for look in made.decision.looks] == [at(14), at(21), at(28)]
-    assert made.decision.verdict == "inconclusive"
+def test_looks_are_daily_until_the_planned_users_are_mature():
+    made = report_of(shop(300, buys=(0, 0)), day=30, plan={"users": 300})
+    assert [look.at for look in made.decision.looks] == [at(day) for day in range(16, 24)]
+    assert (made.decision.verdict, made.decision.looks[-1].users) == ("inconclusive", 300)
 
 
 def test_an_empty_arm_makes_the_verdict_invalid():

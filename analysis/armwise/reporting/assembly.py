@@ -130,7 +130,7 @@ class Assembly:
         return msgspec.structs.replace(
             report,
             segments=breakdowns.segments(self.users, experiment, primary),
-            over_time=breakdowns.over_time(self.users, experiment, primary, first),
+            over_time=breakdowns.over_time(self.users, self._read(primary), first),
             uncertainty=self._uncertainty() if self.split else {},
             bought_anyway=bought_anyway(experiment, self.table),
         )

@@ -70,21 +70,24 @@ def up_to(users: Tallied, experiment: Experiment, primary: Metric, then: datetim
         return read(experiment, metric, chosen.measure([metric], mature_by=end)[0])
 
 
-def over_time(
-    users: Tallied, experiment: Experiment, primary: Metric, first_entry: datetime
-) -> list[TimePoint]:
+def over_time(users: Tallied, whole: Reading, first_entry: datetime) -> list[TimePoint]:
     """The effect among the users who had entered by each midnight, and last among all."""
-    metric, points = replace(primary, covariate=None), _points(users.scope, micros(first_entry))
+    metric, points = (
+        replace(whole.metric, covariate=None),
+        _points(users.scope, micros(first_entry)),
+    )
     measure = _quantiles_up_to if metric.statistic == "p95" else _running_totals
-    readings = (read(experiment, metric, found) for found in measure(users, metric, points))
+    earlier = [read(whole.experiment, metric, found) for found in measure(users, metric, points)]
     return [
         TimePoint(at=moment(at), users=reading.users, effects=reading.estimates())
-        for at, reading in zip(points, readings, strict=True)
+        for at, reading in zip([*points, users.scope.end], [*earlier, whole], strict=True)
         if reading.users
     ]
 
 
 def _running_totals(users: Tallied, metric: Metric, points: Sequence[int]) -> list[Measured]:
+    if not points:
+        return []
     cases = " ".join(f"WHEN entered < {at} THEN {number}" for number, at in enumerate(points))
     with users.choose() as everyone:
         found = everyone.measure([metric], Groups(f"CASE {cases} END"), mature_by=users.scope.end)
@@ -107,7 +110,7 @@ def _quantiles_up_to(users: Tallied, metric: Metric, points: Sequence[int]) -> l
 
 def _points(scope: ReportScope, first_entry: int) -> tuple[int, ...]:
     step = DAY * math.ceil((scope.end - first_entry) / DAY / _MAX_POINTS)
-    return (*range(first_entry // DAY * DAY + step, scope.end, step), scope.end)
+    return tuple(range(first_entry // DAY * DAY + step, scope.end, step))
 
 
 def segments(users: Tallied, experiment: Experiment, primary: Metric) -> list[Segment]:

@@ -131,7 +131,8 @@ def two_arms(entrants: Entrants) -> Check:
     users = sum(entrants.users.values())
     return _check(
         entrants.in_two_arms <= _FEW * users,
-        f"{_of(entrants.in_two_arms, users, 'users')} were seen in two arms, and count in the first.",
+        f"{_of(entrants.in_two_arms, users, 'users')} were seen in two arms, and count in the "
+        "first.",
         "They dilute the effect. Assign by one id that lasts across logins and devices.",
         count=entrants.in_two_arms,
     )

@@ -71,12 +71,13 @@ def judge(
         decision = decide(rules, record, users.now, prior=prior, stand_in=stand_in)
     else:
         decision = Decision(verdict="invalid", why=_ANOTHER_PLAN, rule="daily_looks")
+    doubts = find_doubts(rules, users.now, Subset()) if entrants.first else []
     return Judgement(
         rules=rules,
         record=record,
-        decision=decision,
+        decision=_with_obstacles(decision, doubts),
         blind=is_blind(rules, record, decision, users.now.at),
-        doubts=find_doubts(rules, users.now, Subset()) if entrants.first else [],
+        doubts=doubts,
     )
 
 
@@ -106,6 +107,16 @@ def _settles(judgement: Judgement, experiment: Experiment) -> bool:
     measured = any(z is not None for z in (last.look.z or {}).values())
     whole = not any(doubt.check in ("log_gap", "currencies") for doubt in judgement.doubts)
     return measured and whole and last.verdict != "invalid" and not last.look.held_back
+
+
+def _with_obstacles(decision: Decision, doubts: list[Doubt]) -> Decision:
+    """Say now what would hold any verdict back, so that nobody waits for more users instead."""
+    said = decision.looks[-1].held_back if decision.looks else []
+    obstacles = [doubt for doubt in doubts if not doubt.variations and doubt.check not in said]
+    if decision.verdict != "continue" or not obstacles:
+        return decision
+    more = (f"No verdict can be given while {doubt.found}. {doubt.advice}" for doubt in obstacles)
+    return replace(decision, why=" ".join([decision.why, *more]))
 
 
 def _first_day(experiment: Experiment, first_entry: datetime | None) -> datetime | None:

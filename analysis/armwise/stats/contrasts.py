@@ -116,6 +116,8 @@ def contrast(
         Sample(arm.n, arm.value, arm.variance),
         skewness=difference_skewness(both.skewness, control.n, arm.n),
     )
+    # A share that was scaled up, to allow for fallbacks, can pass 1 and is then no count.
+    share = share and max(control.value, arm.value) <= 1
     if share and (plain.control.count.is_small or plain.arm.count.is_small):
         return replace(plain, exact=True) if both.variance > 0 else None
     if plain.se == 0:

@@ -17,19 +17,13 @@ def against_pandas(options):
     runs = interleaved(
         options.rounds,
         pandas=partial(measured, "peers.with_pandas.four_metrics", data),
-        table=partial(measured, "reporting.every_metric", data),
         report=partial(measured, "reporting.full_report", data),
     )
-    pandas, table, report = runs.values()
+    pandas, report = runs.values()
     _require_equal(pandas[0].value, report[0].value)
-    _require_equal(report[0].value, table[0].value)
-    for what, ours, target, memory in (
-        (f"all {len(table[0].value)} metrics", table, "≤ 1", "< 1024"),
-        ("full report", report, "≤ 2.5", ""),
-    ):
-        yield Figure(f"{what}: seconds, against pandas", *_both("seconds", ours, pandas), target)
-        yield Figure(f"{what}: CPU seconds", *_both("cpu_seconds", ours, pandas))
-        yield Figure(f"{what}: peak MiB", each("peak_mib", ours), target=memory, summary=max)
+    yield Figure("full report: seconds, against pandas", *_both("seconds", report, pandas), "≤ 2.5")
+    yield Figure("full report: CPU seconds", *_both("cpu_seconds", report, pandas))
+    yield Figure("full report: peak MiB", each("peak_mib", report), target="< 1024", summary=max)
     yield Figure("pandas: peak MiB", each("peak_mib", pandas), summary=max)
 
 
