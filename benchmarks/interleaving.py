@@ -5,7 +5,7 @@ Slates are merged by the service's own team draft and judged by its own verdict 
 
 import argparse
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from random import Random
 
 import numpy as np
@@ -13,11 +13,16 @@ import numpy as np
 from armwise.model.arm import Arm
 from armwise.model.experiment import Experiment
 from armwise.model.plan import Plan
-from armwise.stats import Moments, terms
-from armwise.verdict import Rules, Snapshot, decide
+from armwise.planning.cohorts import Cohorts
+from armwise.planning.course import Course
+from armwise.planning.population import Outcomes
+from armwise.planning.resampling import ROWS, Columns, Resampler, fill
+from armwise.planning.simulation import endings
+from armwise.planning.timeline import Timeline
+from armwise.verdict import Rules
 from armwise_service.routing.interleaving import team_draft
 
-CANDIDATES, SHOWN, LOOKS = 40, 10, 4
+CANDIDATES, SHOWN, BATCH = 40, 10, 500
 START = datetime(2026, 1, 5, tzinfo=UTC)
 ATTENTION = 1 / np.sqrt(np.arange(1, SHOWN + 1))
 CREDIT = {"control": -1, None: 0, "other": 1}
@@ -81,52 +86,44 @@ def population(market, users, rng):
     }
 
 
-class Draws:
-    """The moments of any number of users drawn from a population. NaN is a user with no say."""
+class Experiments:
+    """Tests of one design on one population, with the default plan."""
 
-    def __init__(self, values):
-        self._values, counts = np.unique(values, return_counts=True)
-        self._chances = counts / counts.sum()
+    def __init__(self, people, design, rng):
+        paired = design == "interleave"
+        plan = Plan() if paired else Plan(primary="clicks")
+        arms = [Arm(name="control"), Arm(name="other")]
+        self._rules = Rules.from_plan(
+            Experiment(key="k", control="control", arms=arms, design=design, plan=plan, start=START)
+        )
+        metric, rows = self._rules.primary.metric, fill(len(people["other"]), rng)
+        names = {"other": "preference"} if paired else {"control": "control", "other": "other"}
+        # NaN is a user with no say.
+        users = {
+            arm: {metric: Outcomes(np.nan_to_num(people[name]), ~np.isnan(people[name])).take(rows)}
+            for arm, name in names.items()
+        }
+        self._counted = {metric: users["other"][metric].counted.mean()}
+        self._columns, self._rng = Columns(users["other"]), rng
+        self._sources = {arm: Resampler(self._columns.of_users(users[arm]), rng) for arm in users}
 
-    def moments(self, users, rng):
-        counts = rng.multinomial(users, self._chances)
-        known = ~np.isnan(self._values)
-        values, counts = self._values[known], counts[known]
-        wanted = terms(ratio=False, covariate=False, skew=True)
-        sums = {term: float(counts @ values ** len(term)) for term in wanted}
-        return Moments.from_sums(int(counts.sum()), sums)
-
-
-def verdicts(people, design, users, runs, rng):
-    """How `runs` experiments of this many users end, over four weekly looks."""
-    per_arm = max(round(users / 2 / LOOKS), 1)
-    paired = design == "interleave"
-    plan = Plan(users=2 * per_arm * LOOKS, **({} if paired else {"primary": "clicks"}))
-    arms = [Arm(name="control"), Arm(name="other")]
-    rules = Rules.from_plan(
-        Experiment(key="k", control="control", arms=arms, design=design, plan=plan, start=START)
-    )
-    sources = {"other": "preference"} if paired else {"control": "control", "other": "other"}
-    draws = {arm: Draws(people[name]) for arm, name in sources.items()}
-    endings = []
-    for _ in range(runs):
-        so_far, looks = dict.fromkeys(draws, Moments.empty()), []
-        for week in range(1, LOOKS + 1):
-            more = 2 * per_arm // len(draws)
-            so_far = {arm: so_far[arm] + draws[arm].moments(more, rng) for arm in draws}
-            entered = {"control": week * per_arm, "other": week * per_arm}
-            at = START + timedelta(weeks=week + 1)
-            looks.append(Snapshot(at, entered, {rules.primary.metric: so_far}))
-        endings.append(decide(rules, looks, looks[-1]).verdict)
-    return np.array(endings)
+    def verdicts(self, users, runs):
+        """How `runs` of them end, if this many users enter over the plan's days."""
+        timeline = Timeline.of(Course(self._rules, users / self._rules.days), self._counted)
+        batches = (
+            Cohorts.draw(timeline, self._columns, self._sources, min(BATCH, runs - done), self._rng)
+            for done in range(0, runs, BATCH)
+        )
+        return np.array([ending.verdict for batch in batches for ending in endings(batch)])
 
 
 def users_needed(people, design, runs, rng):
     """The users at which 80% of experiments ship, by bisection on a log scale."""
+    experiments = Experiments(people, design, rng)
     low, high = 100, 10_000_000
     while high / low > 1.03:
         middle = (low * high) ** 0.5
-        if np.mean(verdicts(people, design, middle, runs, rng) == "ship") < 0.8:
+        if np.mean(experiments.verdicts(middle, runs) == "ship") < 0.8:
             low = middle
         else:
             high = middle
@@ -135,14 +132,14 @@ def users_needed(people, design, runs, rng):
 
 def false_preferences(market, users, runs, rng):
     """The share of interleaved experiments, each a hundredth of `users`, that name a winner."""
-    endings = verdicts(population(market, users, rng), "interleave", users // 100, runs, rng)
-    return np.isin(endings, ["ship", "keep_control"]).mean()
+    experiments = Experiments(population(market, users, rng), "interleave", rng)
+    return np.isin(experiments.verdicts(users // 100, runs), ["ship", "keep_control"]).mean()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20_000, help="experiments for an error rate")
-    parser.add_argument("--users", type=int, default=400_000, help="size of the population")
+    parser.add_argument("--users", type=int, default=ROWS, help="size of the population")
     options = parser.parse_args()
     rng = np.random.default_rng(0)
     print("| nothing to prefer | names a winner |\n| --- | ---: |")
@@ -156,7 +153,7 @@ def main():
         people = population(market, options.users, rng)
         lift = people["other"].mean() / people["control"].mean() - 1
         split, merged = (
-            users_needed(people, d, options.runs // 40, rng) for d in ("split", "interleave")
+            users_needed(people, d, options.runs // 20, rng) for d in ("split", "interleave")
         )
         print(f"| {market.name} | {lift:+.1%} | {split:,} | {merged:,} | 1/{split / merged:.0f} |")
 

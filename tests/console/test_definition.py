@@ -2,7 +2,7 @@
 
 import pytest
 
-from armwise_service.console.definition import history_table
+from armwise_service.console.definition import definition_sections, history_table
 from armwise_service.experiments import lifecycle
 from tests.support.stored import NOON, experiment
 
@@ -18,3 +18,18 @@ def test_the_history_tells_shipping_from_stopping(ships, actions):
     rows = history_table(run).rows
     assert [row[0].text for row in rows] == actions
     assert rows[0][2].text == 'shipped: none → "b"'
+
+
+@pytest.mark.parametrize(
+    ("plan", "days", "users"),
+    [
+        ({}, "28 days of entrants", "Not set"),
+        ({"days": 14}, "14 days of entrants", "Not set"),
+        ({"days": 14, "users": 5000}, "Not used", "5,000"),
+    ],
+)
+def test_the_plan_says_what_sets_its_size(plan, days, users):
+    [table] = definition_sections(experiment(plan=plan))[1].blocks
+    shown = {name.text: value.text for name, value in table.rows}
+    assert shown["days"].startswith(days)
+    assert shown["users"].startswith(users)

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from werkzeug.datastructures import MultiDict
 
+from armwise_service.console.drafts.estimate_process import answer
 from armwise_service.console.drafts.form import BLANK, DraftForm, shown_values
 from armwise_service.console.drafts.question import read_question
 from armwise_service.console.drafts.reading import read_draft
@@ -32,6 +33,7 @@ def errors(form):
 @given(share=st.floats(1e-6, 0.49), weight=st.floats(1e-6, 1e9))
 def test_an_untouched_form_changes_no_number(share, weight):
     plan = {"alpha": share, "expected_lift": share, "guardrails": {"clicks_all": share}}
+    plan |= {"days": 10, "currency": "EUR", "rates": {"USD": weight}}
     stored = experiment(
         revision=0,
         traffic=share,
@@ -46,6 +48,7 @@ def test_numbers_are_read_as_people_type_them():
     typed = {
         "traffic": " 7 % ",
         "alpha": "1%",
+        "days": "14",
         "users": "40,000",
         "expected_lift": "+2.5",
         "fallback": "sku-1\r\n\r\n sku-2 ",
@@ -56,6 +59,7 @@ def test_numbers_are_read_as_people_type_them():
     draft = read_draft(posted(BLANK, typed), BLANK)
     assert (draft.traffic, draft.fallback) == (0.07, ["sku-1", "sku-2"])
     assert msgspec.to_builtins(draft.plan.settings()) == {
+        "days": 14,
         "users": 40_000,
         "alpha": 0.01,
         "expected_lift": 0.025,
@@ -73,6 +77,9 @@ def test_numbers_are_read_as_people_type_them():
         ("alpha", "5", "Give a number under 0.5.", {}),
         ("users", "40.000", "whole number", {}),
         ("users", "nan", "whole number", {}),
+        ("days", "0", "a whole number of at least 1.", {}),
+        ("days", "400", "366", {}),
+        ("days", "", "Give a", {}),
         ("timeout_ms", "0", "a whole number of at least 1.", {}),
         ("window_days", "400", "366", {}),
         ("hypothesis", "x" * 2001, "2000", {}),
@@ -114,3 +121,25 @@ def test_an_estimate_asks_for_what_it_lacks():
         "guardrails-0-mean",
         "guardrails-0-sd",
     }
+
+
+def estimated(typed):
+    form = posted(BLANK, typed)
+    return answer(read_question(form, read_draft(form, BLANK)))
+
+
+def test_an_interleaved_test_is_estimated_from_the_share_who_give_credit():
+    typed = {"design": "interleave", "expected_lift": "4"}
+    form = posted(BLANK, typed)
+    assert read_question(form, read_draft(form, BLANK)) is None
+    assert "on which the arms differ" in errors(form)["baseline-mean"]
+    half, quarter = (estimated(typed | {"baseline-mean": share}) for share in ("50%", "25%"))
+    assert "preference of +4.00% ships 80%" in half.sentences[0]
+    assert quarter.users == pytest.approx(2 * half.users, abs=2)
+
+
+@pytest.mark.parametrize(("daily_users", "fit"), [("3000", True), ("300", False)])
+def test_users_that_do_not_fit_are_not_offered_as_the_plan(daily_users, fit):
+    found = estimated({"baseline-mean": "5%", "expected_lift": "10", "daily_users": daily_users})
+    assert found.plannable == fit
+    assert ("do not fit" in " ".join(found.sentences)) != fit

@@ -3,10 +3,12 @@ import shlex
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
 from armwise_service.cli.main import app
+from tests.support import logs
 from tests.support.cli import armwise
 from tests.support.docs import code_block, code_blocks
 
@@ -52,7 +54,11 @@ def test_the_docs_show_what_the_commands_print(example, definition):
     if arguments[0] == "simulate":
         # Fewer runs, so other figures: the rows are what must match.
         printed = run(*arguments, "--runs", 20)
-        rows = [line[:27].strip() for line in shown.splitlines() if line.startswith(("Ends", "Me"))]
+        rows = [
+            line[:27].strip()
+            for line in shown.splitlines()
+            if line.startswith(("Ends", "Me", "Fo"))
+        ]
         assert rows
         assert all(row in printed for row in rows)
     else:
@@ -82,6 +88,44 @@ def test_a_definition_is_simulated_on_past_users(past, tmp_path):
     found = json.loads(run("simulate", path, *options, "--json"))
     assert found["source"] == "2,000 past users of old"
     assert found["power"] > 0.8
+
+
+def test_a_past_interleaved_test_gives_the_shares_who_give_credit_and_who_tie(tmp_path):
+    """Of 10 users, one clicks the item of a, two that of b, and one both."""
+    events = [logs.event("visit", "last", 30)]
+    for number in range(200):
+        user, clicked = f"user {number}", ["x", "y", "y", "xy", *[""] * 6][number % 10]
+        events.append(logs.exposure(user, "ab"[number // 100]))
+        events.append(logs.impression(user, 0.1, user, "xy", teams=["a", "b"]))
+        events += [logs.click(user, 0.2, item, user) for item in clicked]
+    pq.write_table(logs.table_of(events), path := tmp_path / "events.parquet")
+    options = ("--metric", "preference", "--events", path, "--like", logs.KEY, "--lift", "5%")
+    [preference] = json.loads(run("plan", *options, "--json"))["metrics"]
+    assert (preference["baseline"], preference["sd"] ** 2) == pytest.approx((0.4, 0.75))
+
+
+def test_a_past_split_test_says_nothing_of_credit(past):
+    options = ("--metric", "preference", "--events", past, "--like", "old", "--lift", "5%")
+    assert "no preferences" in " ".join(armwise("plan", *options, expect=2).stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("stop", "options", "said"),
+    [
+        ("", ("--daily-users", 300), "225 days to enter, and `users` may take only 90 days"),
+        ("2026-03-23", ("--daily-users", 3000), "23 days to enter, and `stop` leaves only 14 days"),
+        ("", ("--daily-users", 30_000), "at least a week, so the last one has 210,000 users"),
+    ],
+)
+def test_it_says_when_the_last_look_has_another_size(stop, options, said, tmp_path):
+    arms = [{"name": "a"}, {"name": "b"}]
+    fields = {"key": "k", "control": "a", "arms": arms, "start": "2026-03-02T00:00:00Z"}
+    fields["stop"] = f"{stop}T00:00:00Z" if stop else None
+    (path := tmp_path / "k.json").write_text(json.dumps(fields))
+    printed = " ".join(run("plan", path, "--baseline", "5%", "--lift", "10%", *options).split())
+    assert said in printed
+    assert "from 2 Mar 2026" in printed
+    assert ("Set `users =" in printed) != ("do not fit" in printed)
 
 
 def test_example_baselines_are_named_as_such(definition):

@@ -6,9 +6,9 @@ import pytest
 from benchmarks.interleaving import (
     BETTER,
     NO_PREFERENCE,
+    Experiments,
     false_preferences,
     population,
-    verdicts,
 )
 
 
@@ -22,5 +22,5 @@ def test_with_nothing_to_prefer_a_winner_is_named_no_more_often_than_alpha(marke
 def test_interleaving_finds_with_a_fifth_of_the_users_what_a_split_test_misses():
     rng = np.random.default_rng(0)
     people = population(BETTER, 40_000, rng)
-    assert np.mean(verdicts(people, "interleave", 10_000, 100, rng) == "ship") >= 0.8
-    assert np.mean(verdicts(people, "split", 50_000, 100, rng) == "ship") < 0.8
+    assert np.mean(Experiments(people, "interleave", rng).verdicts(10_000, 100) == "ship") >= 0.8
+    assert np.mean(Experiments(people, "split", rng).verdicts(50_000, 100) == "ship") < 0.8

@@ -9,9 +9,9 @@ import numpy as np
 
 from armwise.errors import InputError
 from armwise.metrics.metric import Metric
-from armwise.model.plan import Plan
+from armwise.model.definition import Definition
 from armwise.model.values import MAX_MAGNITUDE
-from armwise.planning.population import Outcomes, Population
+from armwise.planning.population import Outcomes, Population, judged_metrics
 from armwise.planning.resampling import ROWS
 from armwise.stats.moments import Floats
 
@@ -21,7 +21,10 @@ _BASELINE = re.compile(rf"(?:(.+?)\s*=\s*)?({_NUMBER})(?:\s*:\s*({_NUMBER}))?")
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    """A metric in the control arm. A share of users needs no standard deviation."""
+    """A metric in the control arm. A share of users needs no standard deviation.
+
+    For interleaving's `preference` it is the share of users who give either arm any credit.
+    """
 
     mean: float
     sd: float | None = None
@@ -42,6 +45,7 @@ _EXAMPLE_SHOP = {
     "latency_p95": Baseline(100, 150),
     "fallback_rate": Baseline(0.01, 0.07),
     "satisfaction": Baseline(4, 5),
+    "preference": Baseline(0.25),
 }
 _EXAMPLE_RETENTION, _EXAMPLE_SHARE = Baseline(0.3), Baseline(0.05)
 
@@ -71,13 +75,14 @@ def parse_baselines(texts: Iterable[str], primary: str) -> dict[str, Baseline]:
 
 
 def simulated_users(
-    plan: Plan, baselines: Mapping[str, Baseline], *, examples: bool = False
+    definition: Definition, baselines: Mapping[str, Baseline], *, examples: bool = False
 ) -> Population:
     """Users with just these baselines, independent from one metric to the next.
 
     With `examples`, a metric that has no baseline takes that of an invented shop.
     """
-    names = list(dict.fromkeys((plan.primary, *plan.guardrails)))
+    plan, names = definition.plan, judged_metrics(definition)
+    paired = definition.design == "interleave"
     if unused := [name for name in baselines if name not in names]:
         raise InputError(f"--baseline names {unused[0]}, but the plan judges {', '.join(names)}")
     rng = np.random.default_rng(0)
@@ -86,13 +91,21 @@ def simulated_users(
         given = baselines.get(metric.name)
         baseline = given or (_example(metric) if examples else None)
         if baseline is None:
+            form = "SHARE, for the users who give any credit" if paired else _form(metric)
             raise InputError(
-                f"{metric.name} has no baseline: give --baseline {_form(metric)}, "
+                f"{metric.name} has no baseline: give --baseline {form}, "
                 "or past data with --events or --history"
             )
-        values = _share(metric, baseline) if metric.binary else _amounts(metric, baseline, rng)
-        metrics[metric.name] = Outcomes.of_all(rng.permutation(values))
-        described.append(f"{metric.name} {baseline}{'' if given else ' as an example only'}")
+        share = metric.binary or paired
+        values = rng.permutation(
+            _share(metric, baseline) if share else _amounts(metric, baseline, rng)
+        )
+        if paired:
+            metrics[metric.name] = Outcomes(values, counted=values > 0).preferring(0, rng)
+            words = f"credit from {baseline} of users"
+        else:
+            metrics[metric.name], words = Outcomes.of_all(values), f"{metric.name} {baseline}"
+        described.append(words if given else f"{words} as an example only")
     return Population(f"baselines: {', '.join(described)}", metrics)
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from armwise.errors import InputError
-from armwise.model.plan import Plan
-from armwise.planning.population import Outcomes, Population
+from armwise.model.definition import Definition
+from armwise.planning.population import Outcomes, Population, judged_metrics
 from armwise.queries.source import EventLog
 
 if TYPE_CHECKING:
@@ -18,15 +18,19 @@ _FEWEST_USERS = 100
 
 
 def past_users(
-    log: EventLog, plan: Plan, *, experiment: str | None = None, as_of: datetime | None = None
+    log: EventLog,
+    definition: Definition,
+    *,
+    experiment: str | None = None,
+    as_of: datetime | None = None,
 ) -> Population:
     """The log's mature users, from their first exposure to `experiment` or else first event."""
     # DuckDB is not needed to plan from baselines.
     from armwise.queries.history import per_user
 
-    names = list(dict.fromkeys((plan.primary, *plan.guardrails)))
-    tables = per_user(log, plan, names, as_of=as_of, experiment=experiment)
-    entered = tables[plan.primary]["entered"].to_numpy()
+    names = judged_metrics(definition)
+    tables = per_user(log, definition.plan, names, as_of=as_of, experiment=experiment)
+    entered = tables[names[0]]["entered"].to_numpy()
     whose = f"users of {experiment}" if experiment else "users"
     if len(entered) < _FEWEST_USERS:
         raise InputError(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from armwise.errors import InputError
+from armwise.model.definition import Definition
 from armwise.stats import Moments
 from armwise.stats.moments import Floats
 from armwise.verdict import Criterion
@@ -62,6 +63,21 @@ class Outcomes:
         y[rng.permutation(candidates)[:moved]] = lift > 0
         return replace(self, y=y)
 
+    def preferring(self, preference: float, rng: np.random.Generator) -> Self:
+        """Interleaving's scores with this mean. Users who favoured neither arm still do not."""
+        decided = rng.permutation(np.flatnonzero(self.counted & (self.y != 0)))
+        lead = preference * self.counted.sum()
+        if 0 < lead < 2 * _FEWEST_MOVED:
+            raise InputError(
+                f"too few users give credit to simulate a preference of {preference:.2%}: "
+                "`armwise plan` can still work out the users"
+            )
+        in_favour, odd = divmod(len(decided) + round(lead), 2)
+        y = self.y.copy()
+        y[decided] = np.where(np.arange(len(decided)) < in_favour, 1, -1)
+        y[decided[in_favour : in_favour + odd]] = 0  # or the mean would be one user out
+        return replace(self, y=y)
+
 
 @dataclass(frozen=True, slots=True)
 class Population:
@@ -72,3 +88,9 @@ class Population:
     metrics: Mapping[str, Outcomes]
     # New users a day, before `traffic` lets a share of them in.
     daily_users: float | None = None
+
+
+def judged_metrics(definition: Definition) -> list[str]:
+    """The metrics that a population needs for this definition, the primary one first."""
+    plan = definition.plan
+    return list(dict.fromkeys((plan.primary_for(definition.design), *plan.guardrails)))

@@ -1,6 +1,6 @@
 """Samples of any size from a population, at a cost that barely grows with their size."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,11 +76,26 @@ class Columns:
             columns += [counted * np.prod([variables[v] for v in term], axis=0) for term in asked]
         return np.column_stack(columns)
 
+    def of(self, metric: str) -> slice:
+        """A metric's columns. The first says whether the user counts."""
+        return slice(self._first[metric], self._first[metric] + 1 + len(self._terms[metric]))
+
+    def means(self, metric: str, sums: Floats) -> Callable[..., Floats]:
+        """For arrays of sums: gives the mean, over users, of the product of some variables."""
+        own, asked = sums[..., self.of(metric)], self._terms[metric]
+        places = {tuple(sorted(term)): place for place, term in enumerate([(), *asked])}
+
+        def mean(*names: str) -> Floats:
+            # Where the metric lacks them, the denominator is 1 and the history 0.
+            term = tuple(sorted(name for name in names if name != "d" or ("d",) in places))
+            return (own[..., places[term]] if term in places else 0) / own[..., 0]
+
+        return mean
+
     def moments(self, metric: str, sums: Floats) -> Moments:
         """One metric's moments, from the sum of some users' rows."""
-        asked, first = self._terms[metric], self._first[metric]
-        n, *totals = sums[first : first + 1 + len(asked)].tolist()
-        return Moments.from_sums(round(n), dict(zip(asked, totals, strict=True)))
+        n, *totals = sums[self.of(metric)].tolist()
+        return Moments.from_sums(round(n), dict(zip(self._terms[metric], totals, strict=True)))
 
 
 def fill(users: int, rng: np.random.Generator) -> Counts:

@@ -1,48 +1,40 @@
-"""A definition run many times over, each run judged by the verdict that a report would give."""
+"""A definition run many times over, each run judged by the looks that judge a real one."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime
 from typing import get_args
 
 import numpy as np
 
-from armwise.errors import InputError
 from armwise.model.definition import Definition
-from armwise.planning.population import Population
-from armwise.planning.resampling import Columns, Counts, Resampler, fill
+from armwise.planning.cohorts import Cohorts, RunSoFar
+from armwise.planning.course import Course
+from armwise.planning.population import Outcomes, Population
+from armwise.planning.resampling import Columns, Resampler, fill
 from armwise.planning.results import Scenario, Simulation
-from armwise.planning.setting import USUAL_DAYS, Setting
-from armwise.planning.sizing import detectable_lift
-from armwise.results.decision import Decision, Verdict
+from armwise.planning.screening import may_end
+from armwise.planning.setting import Setting
+from armwise.planning.sizing import lift_found
+from armwise.planning.timeline import Timeline
+from armwise.results.decision import Verdict
 from armwise.results.effects import Band
-from armwise.stats import estimate
-from armwise.stats.moments import Floats
-from armwise.verdict import SETTLING, Rules, Snapshot, decide, scheduled_looks
+from armwise.results.record import RecordedLook
+from armwise.stats.shrinkage import Prior
+from armwise.verdict import take_look
+from armwise.verdict.power import USUAL_POWER
+from armwise.verdict.schedule import DAY
 
 _EXAMPLE_USERS = 40_000
-_MOST_LOOKS = 400
 _BATCH = 100
 
 
 @dataclass(frozen=True, slots=True)
-class _Timeline:
-    """Users enter at an even pace, so each look's mature users are the first so many."""
-
-    rules: Rules
-    times: list[datetime]
-    # Every number of users at which sums are needed, rising.
-    cuts: Counts
-    # By look: metric -> position in `cuts`.
-    mature: list[dict[str, int]]
-
-
-@dataclass(frozen=True, slots=True)
 class _Run:
-    decision: Decision
-    ended: datetime
-    final_lift: float | None
+    ending: RecordedLook
+    # On all the users that the last look would take. Not finite where there is none.
+    final_lift: float
 
 
 def simulate(
@@ -59,136 +51,121 @@ def simulate(
 ) -> Simulation:
     """Run it with identical arms, and again with a lift in the smallest treatment.
 
-    `users` replaces `plan.users`, or if there is none says when the experiment is stopped. The
-    lift is by default the plan's `expected_lift`, or else what a planned test would detect.
+    `users` replaces `plan.users`. The lift is by default the plan's `expected_lift`, or else what
+    `size` says that the test can find.
     """
     setting = Setting.of(definition, population, daily_users, start)
-    usual = round(setting.pace * USUAL_DAYS) if setting.pace else _EXAMPLE_USERS
-    users = users or definition.plan.users or max(usual, 2)
+    rules, users = setting.rules, users or definition.plan.users
+    usual_pace = _EXAMPLE_USERS / Course(rules, 1).days
+    course = setting.course_for(users) if users else Course(rules, setting.pace or usual_pace)
     lift = definition.plan.expected_lift if lift is None else lift
-    lift = detectable_lift(setting, users, power=0.8) if lift is None else lift
+    lift = lift_found(setting, course.users, USUAL_POWER) if lift is None else lift
     setting.check_lift(lift)
-    timeline = _timeline(setting, users)
 
     rng = np.random.default_rng(seed)
-    primary = setting.rules.primary
-    metrics = {name: population.metrics[name] for name in setting.spreads}
-    # One order for metrics of equal length keeps each past user's values together.
-    orders = {n: fill(n, rng) for n in sorted({len(metric.y) for metric in metrics.values()})}
-    metrics = {name: metric.take(orders[len(metric.y)]) for name, metric in metrics.items()}
-    better = metrics | {primary.metric: metrics[primary.metric].lifted(primary, lift, rng)}
-    columns = Columns(metrics)
-    alike = dict.fromkeys(setting.rules.weights, Resampler(columns.of_users(metrics), rng))
-    improved = alike | {setting.arm: Resampler(columns.of_users(better), rng)}
+    alike, better = _users(setting, population, lift, rng)
+    timeline = Timeline.of(course, {name: float(one.counted.mean()) for name, one in alike.items()})
+    columns = Columns(alike)
+    same = dict.fromkeys(rules.weights, Resampler(columns.of_users(alike), rng))
+    improved = same | {setting.arm: Resampler(columns.of_users(better), rng)}
 
     results: tuple[list[_Run], list[_Run]] = ([], [])
     for done in range(0, runs, _BATCH):
         on_progress(done / runs)
-        for found, arms in zip(results, (alike, improved), strict=True):
-            found += _runs(timeline, columns, arms, setting.arm, min(_BATCH, runs - done), rng)
+        for found, sources in zip(results, (same, improved), strict=True):
+            cohorts = Cohorts.draw(timeline, columns, sources, min(_BATCH, runs - done), rng)
+            found += map(_Run, endings(cohorts), _final_lifts(cohorts, setting.arm))
     identical = _scenario(setting, 0.0, results[0])
     return Simulation(
         experiment=definition.key,
-        primary=primary.metric,
+        design=definition.design,
+        primary=rules.primary.metric,
         arm=setting.arm,
-        rule=timeline.rules.rule,
-        alpha=setting.rules.alpha,
+        rule="daily_looks",
+        alpha=rules.alpha,
         source=population.source,
         runs=runs,
         seed=seed,
-        users=users,
-        daily_users=setting.pace_for(users),
+        users=users or course.users,
+        daily_users=course.pace,
+        days=course.days,
         false_positive_rate=round(
             identical.verdicts["ship"] + identical.verdicts["keep_control"], 12
         ),
-        power=sum(run.decision.arm == setting.arm for run in results[1]) / runs,
+        power=sum(run.ending.arm == setting.arm for run in results[1]) / runs,
         identical=identical,
         lifted=_scenario(setting, lift, results[1]),
     )
 
 
-def _timeline(setting: Setting, users: int) -> _Timeline:
-    rules, pace = setting.rules, setting.pace_for(users)
-    days = users / pace
-    if days > _MOST_LOOKS * (7 if rules.planned_users else 1):
-        raise InputError(
-            f"{users:,} users would take {days:,.0f} days to enter, which is over {_MOST_LOOKS} "
-            "looks: simulate fewer --users, or more --daily-users"
+def endings(cohorts: Cohorts) -> Iterator[RecordedLook]:
+    """The look that ends each run."""
+    timeline = cohorts.timeline
+    for run, worth_taking in enumerate(may_end(cohorts)):
+        for look in np.flatnonzero(worth_taking).tolist():
+            known = RunSoFar(cohorts, run, timeline.times[look])
+            taken = take_look(timeline.course.rules, timeline.progress[:look], known)
+            if taken and taken.verdict != "continue":
+                yield taken
+                break
+        else:
+            raise AssertionError("the last look gives a verdict")
+
+
+def _users(
+    setting: Setting, population: Population, lift: float, rng: np.random.Generator
+) -> tuple[Mapping[str, Outcomes], Mapping[str, Outcomes]]:
+    """The users to draw from, without the lift and with it."""
+    primary = setting.rules.primary
+    metrics = {name: population.metrics[name] for name in setting.spreads}
+    # One order for metrics of equal length keeps each past user's values together.
+    orders = {n: fill(n, rng) for n in sorted({len(metric.y) for metric in metrics.values()})}
+    metrics = {name: metric.take(orders[len(metric.y)]) for name, metric in metrics.items()}
+    judged = metrics[primary.metric]
+    if setting.rules.paired:
+        return (
+            {primary.metric: judged.preferring(0, rng)},
+            {primary.metric: judged.preferring(lift, rng)},
         )
-    if rules.planned_users:
-        rules = replace(rules, planned_users=users)
-    else:
-        rules = replace(rules, stop=setting.start + timedelta(days=days) + rules.period)
-
-    times, counts = [], []
-    for at in scheduled_looks(rules):
-        elapsed = {m: at - SETTLING - s.period - setting.start for m, s in setting.spreads.items()}
-        mature = {m: max(round(pace * (t / timedelta(days=1))), 0) for m, t in elapsed.items()}
-        times.append(at)
-        counts.append(mature)
-        if rules.planned_users and mature[rules.primary.metric] >= users:
-            break
-    cuts = sorted({count for mature in counts for count in mature.values()})
-    positions = [{metric: cuts.index(n) for metric, n in mature.items()} for mature in counts]
-    return _Timeline(rules, times, np.array(cuts), positions)
+    return metrics, metrics | {primary.metric: judged.lifted(primary, lift, rng)}
 
 
-def _runs(
-    timeline: _Timeline,
-    columns: Columns,
-    arms: Mapping[str, Resampler],
-    watched: str,
-    runs: int,
-    rng: np.random.Generator,
-) -> Iterator[_Run]:
-    rules, primary = timeline.rules, timeline.rules.primary
-    cohorts = np.diff(timeline.cuts, prepend=0)
-    # By arm, run and cohort.
-    entering = rng.multinomial(cohorts, list(rules.weights.values()), (runs, len(cohorts)))
-    by_arm = dict(zip(rules.weights, np.moveaxis(entering, -1, 0), strict=True))
-    users = {arm: counts.cumsum(axis=1) for arm, counts in by_arm.items()}
-    judged = (rules.control, *rules.treatments)
-    sums: dict[str, Floats] = {arm: arms[arm].sums(by_arm[arm]).cumsum(axis=1) for arm in judged}
-
-    def snapshot(run: int, look: int) -> Snapshot:
-        cuts = timeline.mature[look]
-        return Snapshot(
-            timeline.times[look],
-            {arm: int(counts[run, cuts[primary.metric]]) for arm, counts in users.items()},
-            {m: {a: columns.moments(m, sums[a][run, cuts[m]]) for a in judged} for m in cuts},
-        )
-
-    for run in range(runs):
-        last = snapshot(run, -1)
-        decision = decide(rules, (snapshot(run, k) for k in range(len(timeline.times))), last)
-        pair = (last.moments(primary.metric, arm) for arm in (rules.control, watched))
-        early = decision.looks and decision.verdict != "inconclusive"
-        ended = decision.looks[-1].at if early else last.at
-        yield _Run(decision, ended, estimate(*pair, share=primary.share).lift)
+def _final_lifts(cohorts: Cohorts, arm: str) -> list[float]:
+    rules = cohorts.timeline.course.rules
+    sums = cohorts.sums[:, cohorts.timeline.cuts_for(rules.primary.metric)[-1]]
+    mean = cohorts.columns.means(rules.primary.metric, sums)
+    with np.errstate(all="ignore"):
+        values = dict(zip(cohorts.arms, (mean("y") / mean("d")).T, strict=True))
+        lifts = values[arm] if rules.paired else values[arm] / values[rules.control].clip(0) - 1
+    return list(map(float, lifts))
 
 
 def _scenario(setting: Setting, lift: float, runs: list[_Run]) -> Scenario:
-    verdicts = Counter(run.decision.verdict for run in runs)
-    deciding = [run.decision.looks[-1] for run in runs]
-    shipped = [
-        look.effects[setting.arm].lift
-        for run, look in zip(runs, deciding, strict=True)
-        if run.decision.arm == setting.arm and look.effects
-    ]
-    known = [seen for seen in shipped if seen is not None]
-    days = [(run.ended - setting.start) / timedelta(days=1) for run in runs]
+    arm, verdicts = setting.arm, Counter(run.ending.verdict for run in runs)
+    looks = [run.ending.look for run in runs]
+    shipped = [run.ending for run in runs if run.ending.arm == arm]
+    effects = [ending.look.effects[arm] for ending in shipped if ending.look.effects]
+    measured = [ending.lifts[arm] for ending in shipped if arm in ending.lifts]
     return Scenario(
         lift=lift,
         verdicts={v: verdicts[v] / len(runs) for v in get_args(Verdict) if v != "continue"},
-        median_users=round(np.median([look.users for look in deciding])),
-        median_days=float(np.median(days)),
+        median_users=round(np.median([look.users for look in looks])),
+        median_days=float(np.median([(look.at - setting.start) / DAY for look in looks])),
         band=_band([run.final_lift for run in runs]),
-        lift_when_shipped=float(np.median(known)) if known else None,
+        lift_when_shipped=_median([e.diff if setting.rules.paired else e.lift for e in effects]),
+        forecast_when_shipped=_median(
+            [Prior().shrink(one, setting.rules.alpha)[0] for one in measured]
+        ),
     )
 
 
-def _band(lifts: list[float | None]) -> Band | None:
-    known = [lift for lift in lifts if lift is not None]
+def _median(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.median(known)) if known else None
+
+
+def _band(lifts: list[float]) -> Band | None:
+    known = [lift for lift in lifts if np.isfinite(lift)]
     if len(known) < 0.99 * len(lifts):
         return None
     low, lower, centre, higher, high = np.quantile(known, (0.025, 0.16, 0.5, 0.84, 0.975)).tolist()

@@ -1,84 +1,77 @@
-"""The users that an experiment needs, or the lift that its users can show."""
+"""The users that an experiment needs, or the lift that its users or its days can show."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime
 
 from armwise.errors import InputError
 from armwise.model.definition import Definition
+from armwise.planning.course import Course
 from armwise.planning.population import Population
-from armwise.planning.results import Requirement, Sizing
-from armwise.planning.setting import MAX_USERS, USUAL_DAYS, Setting
-from armwise.stats import difference_skewness, spending_power
+from armwise.planning.results import ByDays, LastLook, Requirement, Sizing
+from armwise.planning.setting import MAX_USERS, Setting
+from armwise.stats import difference_skewness
 from armwise.stats.contrasts import FEW_USERS
-from armwise.verdict import MAX_SKEWNESS, SETTLING, Criterion, next_look
+from armwise.verdict import MAX_SKEWNESS, Criterion
+from armwise.verdict.power import (
+    USUAL_POWER,
+    detectable_lift,
+    guardrail_power,
+    primary_power,
+    smallest,
+)
+from armwise.verdict.schedule import DAY
 
 # A look estimates skewness from its own users, so a plan stays somewhat under the limit.
 _PLANNED_SKEWNESS = 0.8 * MAX_SKEWNESS
-# More looks than this cost next to no more power.
-_MOST_LOOKS = 20
-_LONGEST = timedelta(days=36_500)
+_CENTURY = 36_500
 
 
 @dataclass(frozen=True, slots=True)
 class _Calculator:
-    """The power of each metric's test, under equally spaced looks."""
+    """The power of each metric's test, for one true lift."""
 
     setting: Setting
     lift: float
-    looks: int
 
-    @property
-    def tests(self) -> list[tuple[Criterion, bool]]:
-        """Each criterion, and whether it is the primary one."""
-        rules = self.setting.rules
-        return [(rules.primary, True), *((guardrail, False) for guardrail in rules.guardrails)]
-
-    def power(self, criterion: Criterion, primary: bool, users: float) -> float:
+    def power(self, criterion: Criterion, users: float, days: float) -> float:
         """The chance of showing the lift, or that an unchanged guardrail holds."""
-        if not self.bearable(criterion, users):
+        rules, spread = self.setting.rules, self.setting.spreads[criterion.metric]
+        if not _bearable(self.setting, criterion, users):
             return 0.0
-        spread = self.setting.spreads[criterion.metric]
-        in_control, in_arm = self._counted(criterion, users)
-        if primary:
-            gap = spread.mean * abs(self.lift)
-            error = spread.variance / in_control + self._lifted_variance(criterion) / in_arm
-        else:
-            gap = criterion.margin * (1 if criterion.absolute else spread.mean)
-            limit = 1 if criterion.absolute else 1 - criterion.sign * criterion.margin
-            error = spread.variance * (limit**2 / in_control + 1 / in_arm)
-        information = [look / self.looks for look in range(1, self.looks + 1)]
-        return spending_power(information, self.setting.rules.alpha_per_arm, gap / math.sqrt(error))
+        if criterion is rules.primary:
+            return primary_power(rules, spread, self.lift, users)
+        return guardrail_power(rules, criterion, spread, users, days)
 
-    def joint_power(self, users: float) -> float:
-        """The chance of `ship`, taking the metrics to be independent."""
-        return math.prod(self.power(*test, users) for test in self.tests)
+    def powers_with(self, users: float) -> list[float]:
+        """By judged metric, with just so many users."""
+        days = self.setting.days_for(users)
+        return [self.power(criterion, users, days) for criterion in self.setting.rules.judged]
 
-    def bearable(self, criterion: Criterion, users: float) -> bool:
-        """Whether the verdict would accept a normal approximation at this size."""
-        in_control, in_arm = self._counted(criterion, users)
-        skewness = self.setting.spreads[criterion.metric].skewness
-        return (
-            min(in_control, in_arm) >= FEW_USERS
-            and abs(difference_skewness(skewness, in_control, in_arm)) < _PLANNED_SKEWNESS
-        )
+    def powers_on(self, course: Course) -> list[float]:
+        """By judged metric, with the users that a course's last look has."""
+        judged = self.setting.rules.judged
+        return [self.power(one, course.users_for(one), course.days) for one in judged]
 
-    def _counted(self, criterion: Criterion, users: float) -> tuple[float, float]:
-        """At the last look, a metric with a longer period than the primary's has fewer users."""
+    def users_needed(self, power: float) -> int:
+        """For all metrics to pass together, taking them to be independent."""
+        for criterion in self.setting.rules.judged:
+            self.users_for(criterion, power)  # to name a metric that never has enough
+        return _fewest(lambda users: math.prod(self.powers_with(users)) >= power) or MAX_USERS
+
+    def users_for(self, criterion: Criterion, power: float) -> int:
+        """For one metric alone."""
         setting = self.setting
-        rules, spread = setting.rules, setting.spreads[criterion.metric]
-        behind = max((spread.period - rules.period) / timedelta(days=1), 0)
-        counted = (users - behind * setting.pace_for(users)) * spread.counted
-        return counted * rules.weights[rules.control], counted * rules.weights[setting.arm]
-
-    def _lifted_variance(self, criterion: Criterion) -> float:
-        spread = self.setting.spreads[criterion.metric]
-        if not criterion.share:
-            return spread.variance * (1 + self.lift) ** 2
-        share = spread.mean * (1 + self.lift)
-        explained = spread.plain_variance - spread.variance
-        return max(share * (1 - share) - explained, 0)
+        if found := _fewest(lambda n: self.power(criterion, n, setting.days_for(n)) >= power):
+            return found
+        if not _bearable(setting, criterion, MAX_USERS):
+            advice = "even out the weights"
+        elif criterion is setting.rules.primary:
+            advice = "plan for a larger lift"
+        else:
+            advice = "give it a wider margin"
+        raise InputError(f"no number of users is enough to judge {criterion.metric}: {advice}")
 
 
 def size(
@@ -87,132 +80,124 @@ def size(
     *,
     lift: float | None = None,
     users: int | None = None,
-    power: float = 0.8,
+    power: float = USUAL_POWER,
     daily_users: float | None = None,
     start: datetime | None = None,
 ) -> Sizing:
     """Given a lift, the users needed; given users, the lift; given both, the power.
 
-    With neither, the plan's `expected_lift` is the lift, or else its `users` are the users.
+    With neither, the plan's `expected_lift` is the lift. Failing that its `users` are the users,
+    or else those who enter in its `days`.
     """
     if not 0.5 <= power <= 0.999:
         raise InputError(f"the power is {power:g}: give a share from 0.5 to 0.999, such as 0.8")
-    setting = Setting.of(definition, population, daily_users, start)
+    setting, plan = Setting.of(definition, population, daily_users, start), definition.plan
+    by_days = Course(setting.rules, setting.pace) if setting.pace and not plan.users else None
     if lift is None and users is None:
-        lift = definition.plan.expected_lift
-        users = definition.plan.users if lift is None else None
+        lift, users = plan.expected_lift, plan.users if plan.expected_lift is None else None
     if lift is not None:
         setting.check_lift(lift)
-        users = users or _users_needed(setting, lift, power)
-    elif users is not None:
-        lift = detectable_lift(setting, users, power)
+        users = users or _Calculator(setting, lift).users_needed(power)
+    if users is not None:
+        course = setting.course_for(users)
+    elif by_days:
+        course, users = by_days, by_days.users
     else:
-        raise InputError("give --lift for the users that it needs, or --users for the lift")
-
-    calculator = _Calculator(setting, lift, _looks(setting, users))
-    verdict_by = _last_look(setting, users)
+        raise InputError(
+            "give --lift for the users that it needs, --users for the lift, or --daily-users "
+            "for the lift that the plan's days can find"
+        )
+    if setting.days_for(users) > _CENTURY:
+        raise InputError(
+            f"{users:,} users would take over a century to enter at {course.pace:g} a day: "
+            "plan for a larger lift or wider margins"
+        )
+    calculator = _Calculator(setting, lift or lift_found(setting, users, power))
+    powers = calculator.powers_on(course) if course is by_days else calculator.powers_with(users)
+    judged = zip(setting.rules.judged, powers, strict=True)
     return Sizing(
         source=population.source,
+        design=definition.design,
         alpha=setting.rules.alpha,
-        lift=lift,
+        lift=calculator.lift,
         users=users,
+        sized_by="days" if course is by_days else "users",
         arms={arm: round(users * share) for arm, share in setting.rules.weights.items()},
-        power=calculator.joint_power(users),
-        metrics=[_requirement(calculator, *test, users, power) for test in calculator.tests],
+        power=math.prod(powers),
+        metrics=[_requirement(calculator, criterion, power, has) for criterion, has in judged],
         start=setting.start,
         daily_users=setting.pace,
-        weeks=(verdict_by - setting.start) / timedelta(weeks=1) if verdict_by else None,
-        verdict_by=verdict_by,
+        weeks=(course.last_look - setting.start) / DAY / 7 if setting.pace else None,
+        verdict_by=course.last_look if setting.pace else None,
+        last_look=_last_look(calculator, course) if setting.pace else None,
+        by_days=_by_days(setting, by_days, power) if by_days else None,
     )
 
 
-def detectable_lift(setting: Setting, users: int, power: float) -> float:
+def lift_found(setting: Setting, users: int, power: float) -> float:
     """The smallest improvement in the primary metric that these users show with that power."""
-    primary = setting.rules.primary
-    mean = setting.spreads[primary.metric].mean
-    largest = 0.999 if primary.sign < 0 else min(0.999 / mean - 1, 1000) if primary.share else 1000
-
-    def enough(size: float) -> bool:
-        calculator = _Calculator(setting, primary.sign * size, _looks(setting, users))
-        return calculator.power(primary, True, users) >= power
-
-    found = _smallest(enough, 1e-9, largest)
-    if found is None:
+    if (found := _detectable(setting, users, power)) is None:
         raise InputError(
-            f"{users:,} users are too few to judge {primary.metric} at any lift with these "
-            "weights: give --lift to see how many are needed"
+            f"{users:,} users are too few to judge {setting.rules.primary.metric} at any lift with "
+            "these weights: give --lift to see how many are needed"
         )
-    return primary.sign * found
+    return found
 
 
-def _users_needed(setting: Setting, lift: float, power: float) -> int:
-    """The number of looks depends on the users, and only slightly the other way round."""
-    users = _joint_users(_Calculator(setting, lift, USUAL_DAYS // 7), power)
-    return _joint_users(_Calculator(setting, lift, _looks(setting, users)), power)
+def _detectable(setting: Setting, users: int, power: float) -> float | None:
+    if not _bearable(setting, setting.rules.primary, users):
+        return None
+    return detectable_lift(setting.rules, setting.primary, users, power)
 
 
-def _joint_users(calculator: _Calculator, power: float) -> int:
-    for test in calculator.tests:
-        _users_for(calculator, *test, power)
-    found = _smallest(lambda users: calculator.joint_power(users) >= power, 2, MAX_USERS)
-    return math.ceil(found or MAX_USERS)
+def _bearable(setting: Setting, criterion: Criterion, users: float) -> bool:
+    """Whether the verdict would accept a normal approximation at this size."""
+    spread = setting.spreads[criterion.metric]
+    in_control, in_arm = spread.in_arms(setting.rules, users)
+    return (
+        min(in_control, in_arm) >= FEW_USERS
+        and abs(difference_skewness(spread.skewness, in_control, in_arm)) < _PLANNED_SKEWNESS
+    )
 
 
-def _users_for(calculator: _Calculator, criterion: Criterion, primary: bool, power: float) -> int:
-    found = _smallest(lambda n: calculator.power(criterion, primary, n) >= power, 2, MAX_USERS)
-    if found is not None:
-        return math.ceil(found * (1 - 1e-8))  # not a user more for the bisection's own error
-    if not calculator.bearable(criterion, MAX_USERS):
-        advice = "give --daily-users, or even out the weights"
-    else:
-        advice = "plan for a larger lift" if primary else "give it a wider margin"
-    raise InputError(f"no number of users is enough to judge {criterion.metric}: {advice}")
+def _fewest(enough: Callable[[float], bool]) -> int | None:
+    found = smallest(enough, 2, MAX_USERS)
+    # Not a user more for the bisection's own error.
+    return None if found is None else math.ceil(found * (1 - 1e-8))
 
 
 def _requirement(
-    calculator: _Calculator, criterion: Criterion, primary: bool, users: int, power: float
+    calculator: _Calculator, criterion: Criterion, wanted: float, power: float
 ) -> Requirement:
-    spread = calculator.setting.spreads[criterion.metric]
-    needed = _users_for(calculator, criterion, primary, power)
+    setting = calculator.setting
+    spread, primary = setting.spreads[criterion.metric], criterion is setting.rules.primary
+    needed = calculator.users_for(criterion, wanted)
     reason = None
-    if not calculator.bearable(criterion, needed - 2):
+    if not _bearable(setting, criterion, needed - 2):
         reason = "fewer users in the smaller arm would be too few for a fair test"
     return Requirement(
         metric=criterion.metric,
         role="primary" if primary else "guardrail",
-        baseline=spread.mean,
+        baseline=spread.counted if setting.rules.paired else spread.mean,
         sd=math.sqrt(spread.variance),
         margin=None if primary else criterion.margin,
         absolute=criterion.absolute and not primary,
         users=needed,
         reason=reason,
-        power=calculator.power(criterion, primary, users),
+        power=power,
     )
 
 
-def _looks(setting: Setting, users: int) -> int:
-    return min(math.ceil(users / setting.pace_for(users) / 7 - 1e-9), _MOST_LOOKS) or 1
+def _last_look(calculator: _Calculator, course: Course) -> LastLook:
+    return LastLook(
+        days=course.days,
+        users=course.users,
+        power=math.prod(calculator.powers_on(course)),
+        cut_short_by=course.cut_short_by,
+    )
 
 
-def _last_look(setting: Setting, users: int) -> datetime | None:
-    """The first Monday on which that many users are mature and settled."""
-    if setting.pace is None:
+def _by_days(setting: Setting, course: Course, power: float) -> ByDays | None:
+    if (lift := _detectable(setting, course.users, power)) is None:
         return None
-    days = users / setting.pace
-    if days > _LONGEST.days:
-        raise InputError(
-            f"{users:,} users would take over a century to enter at {setting.pace:g} a day: "
-            "plan for a larger lift or wider margins"
-        )
-    ready = setting.start + timedelta(days=days) + setting.rules.period + SETTLING
-    return next_look(replace(setting.rules, planned_users=users), ready - timedelta.resolution)
-
-
-def _smallest(enough: Callable[[float], bool], low: float, high: float) -> float | None:
-    """Bisection on the log scale, for a condition that stays true once it is."""
-    if not enough(high):
-        return None
-    while high / low > 1 + 1e-9:
-        middle = math.sqrt(low * high)
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return high
+    return ByDays(days=course.days, users=course.users, lift=lift, verdict_by=course.last_look)

@@ -1,7 +1,10 @@
 """A plan's size, and its simulation, in the terminal."""
 
+import math
+
 from rich.console import Console
 
+from armwise.model.definition import Design
 from armwise.planning.results import Requirement, Scenario, Simulation, Sizing
 from armwise.render.console import cell, new_table
 from armwise.render.numbers import (
@@ -14,41 +17,94 @@ from armwise.render.numbers import (
     number,
     percent,
 )
+from armwise.render.text import plural
+
+_NOTABLE_POWER = 0.02
 
 
 def print_sizing(sizing: Sizing, console: Console) -> None:
     """The answer first, then what each metric asks for."""
-    primary = sizing.metrics[0]
-    console.print(
-        cell(
-            f"With {count(sizing.users)} users, a true lift of {_lift(sizing.lift)} in "
-            f"{primary.metric} ships {sizing.power:.0%} of the time.",
-            "bold",
-        )
-    )
+    console.print(cell(answer(sizing), "bold"))
     if sizing.verdict_by is None:
         console.print("Give --daily-users for the date of the verdict.")
     else:
         console.print(
             f"If {count(sizing.daily_users)} enter a day from {day(sizing.start)}, the verdict "
-            f"comes by Monday {day(sizing.verdict_by)}, after {sizing.weeks:.1f} weeks."
+            f"comes by {day(sizing.verdict_by)}, after {sizing.weeks:.1f} weeks."
         )
+    if caveat := last_look_caveat(sizing):
+        console.print(cell(caveat))
     table = new_table("Metric", "To show", "Baseline", "SD", "Users needed", "Power", left=2)
     for row in sizing.metrics:
         figures = (number(row.baseline), number(row.sd), count(row.users), f"{row.power:.0%}")
-        table.add_row(cell(row.metric), _aim(row, sizing.lift), *figures)
+        table.add_row(cell(row.metric), _aim(row, sizing), *figures)
     console.print("", table, "")
     for row in sizing.metrics:
         if row.reason:
             console.print(cell(f"{row.metric}: {row.reason}."))
-    arms = ", ".join(f"{arm} {count(users)}" for arm, users in sizing.arms.items())
-    console.print(cell(f"Set `users = {sizing.users}` under [plan]: about {arms}."))
+    if can_be_planned_users(sizing):
+        arms = ", ".join(f"{arm} {count(users)}" for arm, users in sizing.arms.items())
+        split = f": about {arms}" if sizing.design == "split" else ""
+        console.print(cell(f"Set `users = {sizing.users}` under [plan]{split}."))
+    if otherwise := without_planned_users(sizing):
+        console.print(cell(otherwise))
     console.print(cell(f"From {sizing.source}, at alpha {exact(sizing.alpha)}.", "dim"))
+
+
+def answer(sizing: Sizing) -> str:
+    """The size, the lift and the power, as a sentence."""
+    size = f"With {count(sizing.users)} users"
+    if sizing.sized_by == "days" and sizing.last_look:
+        size = f"With the {count(sizing.users)} users of {_days(sizing.last_look.days)}"
+    metric = f" in {sizing.metrics[0].metric}" if sizing.design == "split" else ""
+    return (
+        f"{size}, a true {_effect(sizing.design)} of {_lift(sizing.lift)}{metric} ships "
+        f"{sizing.power:.0%} of the time."
+    )
+
+
+def can_be_planned_users(sizing: Sizing) -> bool:
+    """Whether its users are a value for `plan.users` that the test can reach."""
+    last = sizing.last_look
+    return sizing.sized_by == "users" and (last is None or last.users >= sizing.users)
+
+
+def last_look_caveat(sizing: Sizing) -> str:
+    """Where the last look will not have the size that the answer names. Otherwise empty."""
+    last = sizing.last_look
+    if last is None or sizing.daily_users is None:
+        return ""
+    has = f"{count(last.users)} users and {last.power:.0%} power"
+    if last.users < sizing.users:
+        limit, remedy = "`stop` leaves", "Move `stop`"
+        if last.cut_short_by == "longest_plan":
+            limit, remedy = "`users` may take", "Set `days` instead, up to a year"
+        needed = math.ceil(sizing.users / sizing.daily_users)
+        return (
+            f"They do not fit: they take {_days(needed)} to enter, and {limit} only "
+            f"{_days(last.days)}, with {has}. {remedy}, or plan for a larger effect."
+        )
+    if last.cut_short_by:
+        return f"`stop` shortens the plan, as every window must end before it. That leaves {has}."
+    if last.power - sizing.power >= _NOTABLE_POWER:
+        return f"A look takes whole days, and at least a week, so the last one has {has}."
+    return ""
+
+
+def without_planned_users(sizing: Sizing) -> str:
+    """What the plan's days can find, unless that is the answer itself. Otherwise empty."""
+    found = sizing.by_days
+    if found is None or sizing.sized_by == "days":
+        return ""
+    return (
+        f"Without `users`, the test takes {_days(found.days)} and can find {_lift(found.lift)} "
+        f"by {day(found.verdict_by)}."
+    )
 
 
 def print_simulation(simulation: Simulation, console: Console) -> None:
     """The two rates first, then how the runs ended."""
-    lift = _lift(simulation.lifted.lift)
+    lift, design = _lift(simulation.lifted.lift), simulation.design
     console.print(
         cell(
             f"{simulation.experiment}: {simulation.false_positive_rate:.1%} false positives at "
@@ -59,39 +115,49 @@ def print_simulation(simulation: Simulation, console: Console) -> None:
     )
     console.print(cell(f"From {simulation.source}."))
     table = new_table("", "Identical arms", f"{simulation.arm} {lift}")
-    identical, lifted = _describe(simulation.identical), _describe(simulation.lifted)
+    identical, lifted = (_describe(s, design) for s in (simulation.identical, simulation.lifted))
     for label in identical:
         table.add_row(label, identical[label], lifted[label])
     console.print("", table, "")
-    looks = "weekly looks" if simulation.rule == "alpha_spending" else "daily always-valid looks"
     console.print(
         cell(
-            f"{count(simulation.runs)} runs each, of {count(simulation.users)} users at "
-            f"{count(simulation.daily_users)} a day, with {looks}.",
+            f"{count(simulation.runs)} runs each, with daily looks at up to "
+            f"{_days(simulation.days)} of {count(simulation.daily_users)} users a day.",
             "dim",
         )
     )
 
 
-def _lift(value: float) -> str:
+def _lift(value: float | None) -> str:
     return percent(value, signed=True)
 
 
-def _aim(row: Requirement, lift: float) -> str:
+def _effect(design: Design) -> str:
+    return "lift" if design == "split" else "preference"
+
+
+def _days(days: float) -> str:
+    return plural(round(days, 1), "day")
+
+
+def _aim(row: Requirement, sizing: Sizing) -> str:
     if row.margin is None:
-        return f"a lift of {_lift(lift)}"
+        return f"a {_effect(sizing.design)} of {_lift(sizing.lift)}"
     margin = f"{exact(row.margin)} ms" if row.absolute else exact_percent(row.margin)
     return f"under {margin} worse"
 
 
-def _describe(scenario: Scenario) -> dict[str, str]:
-    band = scenario.band
-    return {
+def _describe(scenario: Scenario, design: Design) -> dict[str, str]:
+    band, effect = scenario.band, _effect(design).capitalize()
+    rows = {
         **{f"Ends in {verdict}": f"{share:.1%}" for verdict, share in scenario.verdicts.items()},
         "Median users at the verdict": count(scenario.median_users),
         "Median days to the verdict": count(scenario.median_days),
-        "Lift seen on all users": _lift(band.centre) if band else MISSING,
+        f"{effect} seen on all users": _lift(band.centre) if band else MISSING,
         "  in 68% of runs": interval(band.central_68 if band else None, _lift),
         "  in 95% of runs": interval(band.central_95 if band else None, _lift),
-        "Lift seen when it ships": percent(scenario.lift_when_shipped, signed=True),
+        f"{effect} seen when it ships": _lift(scenario.lift_when_shipped),
     }
+    if design == "split":
+        rows["Forecast when it ships"] = _lift(scenario.forecast_when_shipped)
+    return rows

@@ -1,28 +1,32 @@
 """When a running test will end, and the smallest lift that it can find by then."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import accumulate
 
 import numpy as np
 
 from armwise.results.decision import Outlook
-from armwise.stats import Moments, contrast, normal_bound, pool
+from armwise.stats import Moments, pool
 from armwise.stats.contrasts import FEW_USERS
 from armwise.verdict.gaps import user_days
 from armwise.verdict.observations import DailyCounts, EntryDay, Observations, Subset
+from armwise.verdict.power import Spread, detectable_lift
 from armwise.verdict.rules import Rules
 from armwise.verdict.schedule import DAY, FIRST_DAYS, Calendar, midnight, midnight_from
 
-USUAL_POWER = 0.8
-# Daily looks, futility and the later users together cost as much power as 4% of the effect.
-_COST_OF_LOOKS = 1.04
 
+def last_entry(calendar: Calendar, filled: datetime | None) -> datetime:
+    """The latest entry that the last look takes, if the planned users are in at `filled`.
 
-def drift_needed(rules: Rules, power: float) -> float:
-    """How many standard errors, at the plan's end, a true effect must be to ship that often."""
-    return _COST_OF_LOOKS * (normal_bound(rules.alpha_per_arm) + normal_bound(2 * (1 - power)))
+    Looks are daily and take at least a week of entrants, so it has more users than were planned.
+    """
+    primary = calendar.rules.primary
+    end, delay = calendar.last_entry(primary), calendar.delay(primary)
+    if filled is None:
+        return end
+    return min(midnight_from(max(filled, calendar.moment_of(FIRST_DAYS)) + delay) - delay, end)
 
 
 def last_look(calendar: Calendar, last_entry: datetime) -> datetime:
@@ -37,34 +41,32 @@ def last_look(calendar: Calendar, last_entry: datetime) -> datetime:
 def outlook(calendar: Calendar, now: Observations, stand_in: Moments | None = None) -> Outlook:
     """`stand_in` is a metric like the primary one, for as long as that has no value at all."""
     rules, days = calendar.rules, now.entry_days()
-    end, users = _last_entry(calendar, days), calendar.expected_entrants(days)
-    if rules.planned_users and end <= now.at:
-        users = calendar.entrants_by(days, end)
+    end = last_entry(calendar, _filled(calendar, days))
+    # Today's entrants are not spread over the whole day, so they are counted as they are.
+    users = calendar.entrants_by(days, end) if end < now.at else sum(day.users for day in days)
+    users += max(calendar.days_by(end) - calendar.days_by(now.at), 0) * calendar.daily_rate(days)
+    spread = _spread(rules, now, stand_in) if rules.treatments and users else None
     return Outlook(
         last_look=max(last_look(calendar, end), midnight_from(now.at)),
         users=round(users),
-        detectable=_detectable(rules, now, users, stand_in),
+        detectable=detectable_lift(rules, spread, users) if spread else None,
     )
 
 
-def _last_entry(calendar: Calendar, days: Sequence[EntryDay]) -> datetime:
-    planned, end = calendar.rules.planned_users, calendar.last_entry(calendar.rules.primary)
+def _filled(calendar: Calendar, days: Sequence[EntryDay]) -> datetime | None:
+    """When the planned users were in, or will be. None if the plan's days end first."""
+    planned = calendar.rules.planned_users
     if planned is None:
-        return end
-    totals = zip(days, accumulate(day.users for day in days), strict=True)
-    reached = next((midnight(day.day) + DAY for day, users in totals if users >= planned), None)
-    if reached is None:
-        missing, rate = planned - sum(day.users for day in days), calendar.daily_rate(days)
-        if missing > rate * calendar.rules.days:
-            return end
-        reached = calendar.at + missing / rate * DAY
-    return min(max(reached, calendar.moment_of(FIRST_DAYS)), end)
+        return None
+    for day, users in zip(days, accumulate(day.users for day in days), strict=True):
+        if users >= planned:
+            return midnight(day.day) + DAY * (1 - (users - planned) / day.users)
+    missing, rate = planned - sum(day.users for day in days), calendar.daily_rate(days)
+    return None if missing > rate * calendar.rules.days else calendar.at + missing / rate * DAY
 
 
-def _detectable(
-    rules: Rules, now: Observations, users: float, stand_in: Moments | None
-) -> float | None:
-    """From the spread of all arms together, which gives away no result."""
+def _spread(rules: Rules, now: Observations, stand_in: Moments | None) -> Spread | None:
+    """Of whole windows in all arms together, which gives away no result."""
     primary = rules.primary
     mature = Subset(entered_by=now.at - primary.period)
     entered, mature_users = (sum(now.users(some).values()) for some in (Subset(), mature))
@@ -72,27 +74,35 @@ def _detectable(
     seen = pool(
         now.measure([primary.metric], mature if whole else Subset())[primary.metric].values()
     )
-    complete = 1.0 if whole else _share_complete(now)
     counted = seen.n / max(mature_users if whole else entered, 1)
-    if primary.mature_only and not whole and stand_in and stand_in.n:
-        seen, complete, counted = stand_in, 1.0, 1.0
-    if not (rules.treatments and users and seen.n >= FEW_USERS and seen.variance):
-        return None
-    drift = drift_needed(rules, USUAL_POWER)
+    if primary.mature_only and not whole:
+        seen, counted, whole = stand_in or Moments.empty(), 1.0, True
+    spread = Spread.of(rules, seen, counted) if seen.n >= FEW_USERS else None
+    if spread is None or whole or primary.of_service:
+        return spread
+    return _completed(rules, spread, _share_complete(now))
+
+
+def _completed(rules: Rules, spread: Spread, complete: float) -> Spread:
+    """From open windows to whole ones, taking a user's events to come independently."""
     if rules.paired:
-        squares = seen.variance + (seen.value or 0) ** 2
-        return drift * math.sqrt(squares / (users * min(counted / complete, 1)))
-    adjusted = contrast(seen, seen, cuped=True)
-    if not seen.value or seen.value < 0 or adjusted is None:
-        return None
-    spread = adjusted.control.variance / seen.value**2 * (1 if primary.of_service else complete)
-    in_control = users * counted * rules.weights[rules.control]
-    in_arm = users * counted * min(rules.weights[arm] for arm in rules.treatments)
-    lift = drift * math.sqrt(spread * (1 / in_control + 1 / in_arm))
-    # An arm that has more of something also varies more.
-    growth = max(1 + primary.sign * min(lift, 1), 0) ** (1 if primary.share else 2)
-    lift = drift * math.sqrt(spread * (1 / in_control + growth / in_arm))
-    return primary.sign * lift if primary.sign > 0 or lift < 1 else None
+        return replace(spread, counted=_by_the_end(spread.counted, complete))
+    if rules.primary.share:
+        mean = _by_the_end(spread.mean, complete)
+        growth = mean * (1 - mean) / (spread.mean * (1 - spread.mean))
+    else:
+        mean, growth = spread.mean / complete, 1 / complete
+    return replace(
+        spread,
+        mean=mean,
+        plain_variance=spread.plain_variance * growth,
+        variance=spread.variance * growth,
+    )
+
+
+def _by_the_end(share: float, complete: float) -> float:
+    """The share of users with an event in their whole window, from that in a part of it."""
+    return min(1 - float((1 - share) ** (1 / complete)), max(share, 0.99))
 
 
 def _share_complete(now: Observations) -> float:

@@ -18,7 +18,8 @@ Baselines = Annotated[
     typer.Option(
         "--baseline",
         metavar="[METRIC=]MEAN[:SD]",
-        help="A metric today, such as 5% or revenue=3.2:21. Repeat it for each guardrail.",
+        help="A metric today, such as 5% or revenue=3.2:21. Repeat it for each guardrail. "
+        "For interleaving, the share of users who give any credit.",
     ),
 ]
 Events = Annotated[
@@ -43,7 +44,7 @@ Lift = Annotated[
         "--lift",
         metavar="SHARE",
         help="The relative change in the primary metric, such as 0.05 or 5%. "
-        "Default: the plan's expected_lift.",
+        "For interleaving, the preference. Default: the plan's expected_lift.",
     ),
 ]
 Users = Annotated[
@@ -59,7 +60,10 @@ DailyUsers = Annotated[
 Start = Annotated[
     datetime | None,
     typer.Option(
-        "--start", metavar="DATE", formats=["%Y-%m-%d"], help="Such as 2026-03-02. Default: today."
+        "--start",
+        metavar="DATE",
+        formats=["%Y-%m-%d"],
+        help="Such as 2026-03-02. Default: the definition's start, or today.",
     ),
 ]
 
@@ -71,10 +75,9 @@ def read_lift(text: str | None) -> float | None:
     return None if text is None else parse_number(text, "--lift")
 
 
-def read_start(day: datetime | None) -> datetime:
+def read_start(day: datetime | None) -> datetime | None:
     """The value of --start, as the beginning of that day in UTC."""
-    day = day or datetime.now(UTC)
-    return datetime(day.year, day.month, day.day, tzinfo=UTC)
+    return day and day.replace(tzinfo=UTC)
 
 
 def read_population(
@@ -89,22 +92,20 @@ def read_population(
 ) -> "Population":
     """The users from the one source that the options name."""
     from armwise import planning
-    from armwise.planning.setting import check_plannable
 
-    check_plannable(definition)
-    plan = definition.plan
     if sum(map(bool, (baselines, events, history))) > 1:
         raise InputError("give only one of --baseline, --events and --history")
     if events:
         from armwise.reporting.api import event_log
 
-        return planning.past_users(event_log(events), plan, experiment=like)
+        return planning.past_users(event_log(events), definition, experiment=like)
     if history:
         from armwise_service.archive.snapshot import snapshot
 
         with snapshot(settings, all_days=True) as taken:
-            return planning.past_users(taken.events, plan, experiment=like)
+            return planning.past_users(taken.events, definition, experiment=like)
     if like:
         raise InputError("--like picks from past users: give --events or --history too")
-    given = planning.parse_baselines(baselines or (), plan.primary)
-    return planning.simulated_users(plan, given, examples=examples)
+    primary = definition.plan.primary_for(definition.design)
+    given = planning.parse_baselines(baselines or (), primary)
+    return planning.simulated_users(definition, given, examples=examples)

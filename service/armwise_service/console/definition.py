@@ -87,7 +87,10 @@ def _plan(experiment: Experiment) -> dict[str, str]:
     shown = {
         "primary": plan.primary_for(experiment.design),
         "guardrails": listed(margins, most=len(margins)) or "None",
-        "users": numbers.count(plan.users) if plan.users else "Not set, so it is judged every day",
+        "days": "Not used, as users is set"
+        if plan.users
+        else f"{plural(plan.days, 'day')} of entrants, pauses not counted",
+        "users": numbers.count(plan.users) if plan.users else "Not set, so the days set the size",
         "window_days": plural(plan.window_days, "day"),
         "alpha": numbers.exact(plan.alpha),
         "blind": unblinded or ("Yes" if plan.blind else "No"),

@@ -27,7 +27,11 @@ def plan(
     ] = None,
     metric: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The primary metric. Default: FILE's, or conversion."),
+        typer.Option(
+            metavar="NAME",
+            help="The primary metric, or preference for interleaving. "
+            "Default: FILE's, or conversion.",
+        ),
     ] = None,
     baseline: shared.Baselines = None,
     events: shared.Events = None,
@@ -42,7 +46,7 @@ def plan(
     start: shared.Start = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Work out the users that a lift needs, or the lift that --users can show, and the date."""
+    """Work out the users that a lift needs, or the lift that a test can find, and the date."""
     from armwise.planning import size
     from armwise.planning.baselines import parse_number
 
@@ -73,12 +77,14 @@ def _definition(file: Path | None, metric: str | None) -> "Definition":
     from msgspec import structs
 
     from armwise.files.definitions import read_definition
+    from armwise.metrics.catalogue import INTERLEAVING
     from armwise.model.arm import Arm
-    from armwise.model.definition import Definition
+    from armwise.model.definition import Definition, Design
 
     if file is None:
         arms = [Arm(name="control"), Arm(name="treatment")]
-        definition = Definition(key="plan", control="control", arms=arms)
+        design: Design = "interleave" if metric == INTERLEAVING[0].name else "split"
+        definition = Definition(key="plan", control="control", arms=arms, design=design)
     else:
         definition = read_definition(file)
     if metric is None:

@@ -28,9 +28,11 @@ class Estimate(msgspec.Struct, frozen=True, tag=True):
     """What `armwise plan` gives. `limiting` is the metric that needs the most users."""
 
     users: int
-    lift: float
-    power: float
+    # Whether to offer them as the planned users: not if the days set them, or they do not fit.
+    plannable: bool
+    sentences: list[str]
     limiting: str
+    start: datetime
     weeks: float | None
     verdict_by: datetime | None
 

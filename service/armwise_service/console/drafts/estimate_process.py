@@ -10,25 +10,36 @@ from armwise.errors import InputError
 from armwise_service.console.drafts.estimate import MAX_SECONDS, Estimate, Question, Refusal
 
 # The planner's messages name the options of `armwise plan`.
-_FIELDS = {"--daily-users": "the new users a day", "--lift": "an expected lift"}
+_FIELDS = {
+    "--daily-users": "the new users a day",
+    "--lift": "an expected lift",
+    "--users": "the planned users",
+}
 
 
 def answer(question: Question) -> Estimate | Refusal:
-    """The users for the plan's `expected_lift`, or else the lift that its `users` can show."""
+    """The users for the plan's `expected_lift`, or else the lift for its `users` or `days`."""
     from armwise.planning import Baseline, simulated_users, size
+    from armwise.render import planning as wording
 
     baselines = {name: Baseline(*values) for name, values in question.baselines.items()}
     try:
-        population = simulated_users(question.definition.plan, baselines)
+        population = simulated_users(question.definition, baselines)
         sizing = size(question.definition, population, daily_users=question.daily_users)
     except InputError as error:
         message = str(error)
         for option, words in _FIELDS.items():
             message = message.replace(option, words)
         return Refusal(message)
-    limiting = max(sizing.metrics, key=lambda one: one.users).metric
+    said = wording.answer, wording.last_look_caveat, wording.without_planned_users
     return Estimate(
-        sizing.users, sizing.lift, sizing.power, limiting, sizing.weeks, sizing.verdict_by
+        users=sizing.users,
+        plannable=wording.can_be_planned_users(sizing),
+        sentences=[sentence for say in said if (sentence := say(sizing))],
+        limiting=max(sizing.metrics, key=lambda one: one.users).metric,
+        start=sizing.start,
+        weeks=sizing.weeks,
+        verdict_by=sizing.verdict_by,
     )
 
 

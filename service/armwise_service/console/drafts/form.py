@@ -98,11 +98,16 @@ class DraftForm(Form):
     )
     blind = BooleanField("Blind: hide outcomes by arm until there is a verdict")
     expected_lift = NumberField(
-        "Expected lift, %", percent="ignored", description="The smallest change worth finding."
+        "Expected lift, %",
+        percent="ignored",
+        description="The smallest change worth finding. For interleaving, a preference.",
     )
     daily_users = NumberField("New users a day", description="Before traffic takes its share.")
+    days = NumberField(
+        "Days of entrants", required=True, whole=True, description="Pauses do not count."
+    )
     users = NumberField(
-        "Planned users", whole=True, description="In all arms. Blank: judged every day."
+        "Planned users", whole=True, description="In all arms. If given, they replace the days."
     )
 
 
@@ -138,6 +143,7 @@ def shown_values(definition: Definition) -> dict[str, Any]:
         "alpha": plan.alpha,
         "blind": plan.blind,
         "expected_lift": None if lift is None else as_percent(lift),
+        "days": plan.days,
         "users": plan.users,
     }
 

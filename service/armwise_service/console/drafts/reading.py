@@ -91,7 +91,8 @@ def _arm(row: Any, base: Definition) -> Arm | None:
 
 
 def _plan(form: DraftForm, base: Plan) -> Plan | None:
-    fields = {name: form[name] for name in ("primary", "users", "window_days", "alpha", "blind")}
+    names = ("primary", "days", "users", "window_days", "alpha", "blind")
+    fields = {name: form[name] for name in names}
     values = asdict(base) | {name: field.data for name, field in fields.items()}
     values |= {"expected_lift": form.expected_lift.share, "guardrails": {}}
     # The model stops at its first error, and the form is to show them all.
