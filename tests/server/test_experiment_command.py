@@ -64,7 +64,19 @@ def test_stop_counts_the_windows_that_it_cuts_short(service, run, write):
     service.report("cut", lambda report: report["open_windows"] == 3)
     assert "windows of 3 of 7 users" in run("stop", "cut")
     service.report("cut", lambda report: report["state"] == "stopped")
-    assert json.loads(run("stop", "cut", "--json"))["cut_short"] == 3
+    said = json.loads(run("stop", "cut", "--json"))
+    assert (said["cut_short"], said["verdict"], said["next_look"]) == (3, "inconclusive", None)
+    assert "No further look will be taken" in run("stop", "cut")
+
+
+def test_stop_names_the_next_look_where_one_is_left(service, run, write):
+    start = int(time.time()) - 15 * 86_400
+    entry = {"type": "exposure", "experiment": "late", "time": start + 1, "received": start + 1}
+    service.send([entry | {"user": f"late-{n}", "arm": "ab"[n % 2]} for n in range(4)])
+    run("apply", write("late", f"start = {start}"))
+    run("stop", "late")
+    upcoming = service.report("late", lambda r: r["state"] == "stopped")["decision"]["next_look"]
+    assert f"The next look is at {upcoming[:10]} 00:00 UTC" in run("stop", "late")
 
 
 def test_a_stale_file_does_not_undo_another_admins_edit(run, write, tmp_path):

@@ -2,6 +2,7 @@ import random
 import re
 import subprocess
 import time
+from datetime import datetime
 
 import pytest
 
@@ -43,6 +44,12 @@ def test_results_equal_the_analysts(service, reports):
     assert value("armwise_report_check_ok", check="sample_ratio") == 1
     assert value("armwise_report_verdict", verdict="continue") == 1
     assert value("armwise_report_harm", arm="b") == 0
+    assert value("armwise_report_plan_judged_ratio") == value("armwise_report_held_back") == 0
+    outlook = reports["open"]["decision"]["outlook"]
+    last_look = datetime.fromisoformat(outlook["last_look"]).timestamp()
+    assert value("armwise_report_last_look_timestamp_seconds") == last_look
+    # The expected users move a little with each new report's clock.
+    assert value("armwise_report_detectable") == pytest.approx(outlook["detectable"], rel=0.01)
     for metric in ("conversion", "revenue"):
         result, of = reports["open"]["metrics"][metric], {"metric": metric, "arm": "b"}
         effect = result["effects"]["b"]

@@ -38,6 +38,13 @@ def test_put_takes_back_what_get_gives(service, key):
     assert edited.json()["history"][-1]["fields"] == {"timeout_ms": [200, 50]}
 
 
+def test_an_export_is_created_again_with_its_history(service, key):
+    service.launch(definition(key))
+    stopped = service.post(f"/v1/experiments/{key}/stop").json()
+    again = service.put(f"/v1/experiments/{key}-2", stopped | {"key": f"{key}-2"})
+    assert (again.status, again.json()["history"][:-1]) == (201, stopped["history"])
+
+
 def test_refusals_name_their_cause(service, key):
     path = f"/v1/experiments/{key}"
     assert key in detail(service.post(f"{path}/start"), 404)

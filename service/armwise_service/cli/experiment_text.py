@@ -89,7 +89,17 @@ def stopped_lines(experiment: Experiment, report: Report | None) -> list[str]:
     users = sum(arm.users for arm in report.arms.values())
     cost = f"The stop cuts short the windows of {report.open_windows:,} of {users:,} users"
     stale = "" if report.state == "stopped" else f", going by the report of {_moment(report.as_of)}"
-    return [done, f"{cost}{stale}."]
+    return [done, f"{cost}{stale}.", _looks_left(report)]
+
+
+def _looks_left(report: Report) -> str:
+    decision = report.decision
+    if decision.verdict != "continue":
+        return f"No further look will be taken. {decision.why}"
+    rule = "A stop adds no look, so only users whose windows had ended can still be judged."
+    if report.state != "stopped" or decision.next_look is None:
+        return rule
+    return f"{rule} The next look is at {_moment(decision.next_look)}."
 
 
 def _changes(change: Change) -> list[str]:

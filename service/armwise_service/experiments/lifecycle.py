@@ -6,6 +6,7 @@ command is safe to repeat.
 
 from collections.abc import Iterable
 from datetime import datetime
+from types import GenericAlias
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from armwise.errors import InputError
 from armwise.model.definition import Definition
-from armwise.model.experiment import Action, Change, Experiment, Pause
+from armwise.model.experiment import Action, Change, Experiment, Moment, Pause
 
 # An update that leaves these out keeps them.
 KEPT = ("seed", "start", "stop")
@@ -31,15 +32,19 @@ class ConflictError(InputError):
 
 
 def create(submitted: Experiment, now: datetime) -> Experiment:
-    """The first revision. Imported history may bring its own start, stop and pauses."""
+    """A new experiment. Imported history may bring its own start, stop, pauses and edits."""
     created = replace(Experiment(**_authored(submitted)), seed=submitted.hash_seed)
     if submitted.pauses and created.start is None:
         raise InputError("`pauses` needs a `start`")
     created = replace(created, pauses=submitted.pauses)
     if created.state_at(now) == "stopped" and submitted.shipped in created.shares:
         created = replace(created, shipped=submitted.shipped, unblinded=submitted.unblinded)
+    if submitted.history and created.start is not None and created.start <= now:
+        # Without its edits, a later stop or override would pass for one that was planned.
+        past = _checked_history(submitted.history, now)
+        created = replace(created, history=past, revision=len(past), unblinded=submitted.unblinded)
     _refuse_commands(submitted, as_of(created, now))
-    return _recorded(created, "create", now)
+    return _recorded(created, "update" if created.history else "create", now)
 
 
 def update(current: Experiment, submitted: Experiment, now: datetime) -> Experiment:
@@ -55,6 +60,8 @@ def update(current: Experiment, submitted: Experiment, now: datetime) -> Experim
     edited = Experiment(**msgspec.structs.asdict(current) | fields)
     if current.start is not None and current.start <= now:
         _refuse_frozen(current, edited, now)
+        _refuse_past_stop(current, edited, now)
+        _refuse_revaluing(current, edited)
     changes = _differences(current, edited, Definition.__struct_fields__)
     return _recorded(edited, "update", now, changes) if changes else current
 
@@ -88,7 +95,7 @@ def pause(current: Experiment, now: datetime) -> Experiment:
 
 
 def stop(current: Experiment, now: datetime, ship: str | None = None) -> Experiment:
-    """End the experiment. An arm may also be shipped later, as the last look follows the stop."""
+    """End the experiment. An arm may also be shipped later, as a look may follow the stop."""
     if ship is not None and ship not in current.shares:
         raise InputError(f"`ship` is {ship!r}, but the arms are {', '.join(current.shares)}")
     state = current.state_at(now)
@@ -112,12 +119,12 @@ def unblind(current: Experiment, now: datetime) -> Experiment:
     return _recorded(replace(current, unblinded=now), "unblind", now)
 
 
-def check_among(experiment: Experiment, others: Iterable[Experiment], now: datetime) -> None:
-    """Refuse an experiment that cannot live beside the others."""
+def check_among(experiment: Experiment, stored: Iterable[Experiment], now: datetime) -> None:
+    """Refuse an experiment that cannot live beside the stored ones, of which it may be an edit."""
+    others = {other.key: other for other in stored}
+    before = others.pop(experiment.key, None)
     layer = None if experiment.state_at(now) == "stopped" else experiment.layer
-    for other in others:
-        if other.key == experiment.key:
-            continue
+    for other in others.values():
         # Reports are files named by key, and many file systems ignore case.
         if other.key.lower() == experiment.key.lower():
             raise ConflictError(f"`key` differs from {other.key!r} only in case: choose another")
@@ -132,6 +139,14 @@ def check_among(experiment: Experiment, others: Iterable[Experiment], now: datet
                 f"`layer` overlaps {other.key!r}, which holds {list(other.layer.range)} of "
                 f"{layer.name!r}: choose a free range, or "
                 + ("take the `layer` out of that draft" if is_draft else "stop that experiment")
+            )
+        # A pair that is stored already may be paused, resumed and edited, but not started.
+        if _split_alike(experiment, other, now) and not (
+            before and before.start == experiment.start and _split_alike(before, other, now)
+        ):
+            raise ConflictError(
+                f"`seed` is also that of {other.key!r}, so both would split users alike and each "
+                "would show the other's effect: choose another seed, or put both in one `layer`"
             )
 
 
@@ -166,6 +181,53 @@ def _refuse_frozen(current: Experiment, edited: Experiment, now: datetime) -> No
             f"`traffic` may only grow once {current.key!r} has started, and is "
             f"{current.traffic:g}: pause it, or use a new key"
         )
+
+
+def _refuse_past_stop(current: Experiment, edited: Experiment, now: datetime) -> None:
+    if edited.stop != current.stop and edited.stop is not None and edited.stop < now:
+        raise ConflictError(
+            f"`stop` cannot be set to a past moment once {current.key!r} has started, as the day "
+            "could be chosen by its results: stop it now, or give a moment to come"
+        )
+
+
+def _refuse_revaluing(current: Experiment, edited: Experiment) -> None:
+    """Orders in a new currency may turn up at any time, but what was converted stays as it is."""
+    old, new = current.plan, edited.plan
+    if old.currency not in (None, new.currency):
+        raise ConflictError(
+            f"`plan.currency` cannot change once {current.key!r} has started: keep {old.currency!r}"
+        )
+    for currency, rate in old.rates.items():
+        if new.rates.get(currency) != rate:
+            raise ConflictError(
+                f"`plan.rates` may only gain currencies once {current.key!r} has started: keep "
+                f"{currency!r} at {rate}"
+            )
+
+
+def _split_alike(one: Experiment, other: Experiment, now: datetime) -> bool:
+    """Whether both can enrol a user, whose arm in one then tells their arm in the other."""
+    one_layer = one.layer and other.layer and one.layer.name == other.layer.name
+    stopped = "stopped" in (one.state_at(now), other.state_at(now))
+    return one.hash_seed == other.hash_seed and not (one_layer or stopped)
+
+
+def _checked_history(history: list[Change], now: datetime) -> list[Change]:
+    """The history that an export brings. Reports read it, so it must be one that we could write."""
+    advice = "give it as it was exported, or leave it out"
+    moments = [*(change.at for change in history), now]
+    if moments != sorted(moments) or history[0].action != "create":
+        raise InputError(f"`history` must run from `create` up to the present: {advice}")
+    types = {field.name: field.type for field in msgspec.structs.fields(Experiment)}
+    types["start"] = types["stop"] = Moment | None
+    for change in history:
+        for name, values in change.fields.items():
+            try:
+                msgspec.convert(values, GenericAlias(list, types[name]))
+            except (KeyError, msgspec.ValidationError):
+                raise InputError(f"`history` has a faulty change to {name!r}: {advice}") from None
+    return [replace(change, revision=number) for number, change in enumerate(history, 1)]
 
 
 def _ended(pauses: list[Pause], now: datetime) -> list[Pause]:

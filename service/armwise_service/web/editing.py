@@ -20,8 +20,8 @@ def edit(
     author: str | None,
     change: Callable[[Experiment, datetime], Experiment],
     create: Callable[[datetime], Experiment] | None = None,
-) -> tuple[Experiment, bool]:
-    """The experiment as stored, and whether anything changed. `change` gets the latest revision."""
+) -> Experiment:
+    """The experiment as stored. `change` gets the latest revision."""
     author = signature(author)
     written = False
 
@@ -46,7 +46,7 @@ def edit(
         action = stored.history[-1].action
         details = {"experiment": key, "action": action, "revision": stored.revision, "by": author}
         logger.info("Experiment %s: %s", key, action, extra=details)
-    return stored, written
+    return stored
 
 
 def signature(author: str | None) -> str | None:

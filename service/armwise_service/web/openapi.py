@@ -61,6 +61,11 @@ def _operation(route: Route, schema_of: Callable[[Any], Schema]) -> Schema:
         status: response(status, route.errors.schema, route.errors.content_type)
         for status in _refusals(route)
     }
+    for status in route.replies if route.reply_headers else ():
+        responses[status]["headers"] = {
+            name: {"description": meaning, "schema": {"type": "string"}}
+            for name, meaning in route.reply_headers.items()
+        }
     operation: Schema = {
         "operationId": route.handler.__name__,
         "summary": inspect.getdoc(route.handler),

@@ -70,6 +70,7 @@ class Route:
     refusals: tuple[int, ...] = ()
     # Name -> meaning.
     headers: Mapping[str, str] = field(default_factory=dict)
+    reply_headers: Mapping[str, str] = field(default_factory=dict)
     # Name -> type.
     query: Mapping[str, Any] = field(default_factory=dict)
     errors: ErrorFormat = PROBLEMS

@@ -80,9 +80,17 @@ def start(
     key: KeyArgument, url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False
 ) -> None:
     """Start a draft, which freezes its arms and plan, or resume a paused experiment."""
-    started = Client.connect(url, data, "admin").command(key, "start")
+    from armwise_service.experiments.harm import resume_warnings
+
+    client = Client.connect(url, data, "admin")
+    started, warnings = client.command(key, "start"), []
+    with suppress(InputError):  # there may be no report yet
+        warnings = resume_warnings(client.report(key))
     users = "the users that it admits" if started.layer or started.targeting else "users"
-    _print(started, [f"{key} is running, on {started.traffic * 100:g}% of {users}."], json)
+    lines = [f"{key} is running, on {started.traffic * 100:g}% of {users}."]
+    lines += [f"Warning: {warning}" for warning in warnings]
+    warned = {"warnings": warnings} if warnings else {}
+    _print(msgspec.structs.asdict(started) | warned, lines, json)
 
 
 @group.command()
@@ -91,7 +99,11 @@ def pause(
 ) -> None:
     """Give everyone the control at once, until the next start."""
     paused = Client.connect(url, data, "admin").command(key, "pause")
-    _print(paused, [f"{key} is paused. Everyone gets {paused.control}."], json)
+    lines = [
+        f"{key} is paused. Everyone gets {paused.control}.",
+        "Those who have entered stay in the results, and so does any harm alert.",
+    ]
+    _print(paused, lines, json)
 
 
 @group.command()
@@ -104,15 +116,20 @@ def stop(
     data: DataOption = _DATA,
     json: JsonFlag = False,
 ) -> None:
-    """End an experiment for good, and say how many users' windows that cuts short."""
+    """End an experiment for good, and say which windows that cuts short and if a look is left."""
     from armwise_service.cli.experiment_text import stopped_lines
 
     client = Client.connect(url, data, "admin")
     stopped = client.command(key, "stop", {"ship": ship})
     with progress("Stopped. Counting the windows that this cuts short"):
         report = _report_since_stop(client, stopped)
-    final = report is not None and report.state == "stopped"
-    counted = {"cut_short": report.open_windows if report and final else None}
+    counted: dict[str, object] = dict.fromkeys(("cut_short", "verdict", "next_look"))
+    if report and report.state == "stopped":
+        counted = {
+            "cut_short": report.open_windows,
+            "verdict": report.decision.verdict,
+            "next_look": report.decision.next_look,
+        }
     _print(msgspec.structs.asdict(stopped) | counted, stopped_lines(stopped, report), json)
 
 

@@ -1,6 +1,8 @@
 """Definitions, their states and their reports. An experiment's ETag is its revision."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -12,7 +14,9 @@ from armwise.errors import InputError
 from armwise.model.experiment import Experiment
 from armwise.results.report import Report
 from armwise_service.experiments import lifecycle
+from armwise_service.experiments.harm import resume_warnings
 from armwise_service.experiments.history import undone_by
+from armwise_service.log.base import LogUnavailableError
 from armwise_service.web.bodies import MAX_BODY_BYTES, decode
 from armwise_service.web.editing import edit, signature
 from armwise_service.web.problems import RefusalError
@@ -33,6 +37,7 @@ class StopRequest(msgspec.Struct, forbid_unknown_fields=True):
 
 _FIELDS, _STOP = msgspec.json.Decoder(dict[str, msgspec.Raw]), msgspec.json.Decoder(StopRequest)
 _EXPERIMENT = msgspec.json.Decoder(Experiment)
+_WARNINGS = "Armwise-Warnings"
 
 
 def list_experiments(call: Call) -> Response:
@@ -83,7 +88,12 @@ def put_experiment(call: Call, key: str) -> Response:
 
 def start_experiment(call: Call, key: str) -> Response:
     """Start a draft, which freezes its seed, arms and plan, or resume a paused experiment."""
-    return _edit(call, key, lifecycle.start)
+    response = _edit(call, key, lifecycle.start)
+    with suppress(LogUnavailableError):
+        # In a header, as the body must stay one that PUT takes back. This JSON is ASCII.
+        if warnings := resume_warnings(call.runtime.storage.reports.all().get(key)):
+            response.headers[_WARNINGS] = json.dumps(warnings)
+    return response
 
 
 def pause_experiment(call: Call, key: str) -> Response:
@@ -108,19 +118,23 @@ def _edit(
     change: Callable[[Experiment, datetime], Experiment],
     create: Callable[[datetime], Experiment] | None = None,
 ) -> Response:
+    existed = False
+
     def checked(current: Experiment, now: datetime) -> Experiment:
+        nonlocal existed
+        existed = True
         _check_preconditions(call, current)
         return change(current, now)
 
     request = call.request
-    stored, written = edit(
+    stored = edit(
         call.runtime,
         key,
         request.headers.get("From"),
         checked,
         None if request.if_match else create,
     )
-    return _shown(stored, 201 if written and stored.revision == 1 else 200)
+    return _shown(stored, 200 if existed else 201)
 
 
 def _check_preconditions(call: Call, current: Experiment) -> None:
@@ -166,7 +180,12 @@ ROUTES = (
         body=Experiment,
         body_limit=MAX_BODY_BYTES,
     ),
-    _write("POST", f"{_ONE}/start", start_experiment),
+    _write(
+        "POST",
+        f"{_ONE}/start",
+        start_experiment,
+        reply_headers={_WARNINGS: "A JSON array of warnings, if there is a harm alert."},
+    ),
     _write("POST", f"{_ONE}/pause", pause_experiment),
     _write("POST", f"{_ONE}/stop", stop_experiment, body=StopRequest, body_required=False),
     _write("POST", f"{_ONE}/unblind", unblind_experiment),
