@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from armwise.errors import InputError
@@ -143,8 +143,18 @@ class Storage:
         """Whether an embedded log is left from before the folder was given a Redis URL."""
         return bool(self.settings.redis_url) and self.settings.embedded_log.exists()
 
+    @contextmanager
+    def existing_logs(self) -> Iterator[list[Log]]:
+        """For a reader, who must create none. A former embedded log comes first."""
+        if self.has_former_log:
+            with closing(SqliteLog(self.settings.embedded_log)) as former:
+                yield [former, self.log]
+        else:
+            exists = self.settings.redis_url or self.settings.embedded_log.exists()
+            yield [self.log] if exists else []
+
     def adopt_embedded_log(self) -> None:
-        """Move a former embedded log into Redis, each entry with its `received`."""
+        """Move a former embedded log into Redis: its reports, and entries with their `received`."""
         if not self.has_former_log:
             return
         path = self.settings.embedded_log
@@ -153,6 +163,7 @@ class Storage:
             self.definitions.refresh()
             if claim := former.get("meta", ARCHIVE_CLAIM):
                 self.log.swap(ARCHIVE_CLAIM, None, claim)
+            self.reports.take_over(Reports(former))
             for entry in former.entries():
                 self.log.append(entry.batch, entry.received_us)
                 former.delete([entry.id])

@@ -165,7 +165,7 @@ def test_the_archive_alone_has_events_and_definitions(open_storage, redis_url, r
 def test_an_archive_of_a_newer_format_is_refused(embedded, tmp_path):
     archive_of(embedded).claim(embedded.log)
     [identity] = (tmp_path / "data" / "archive" / "identity").iterdir()
-    identity.write_text(json.dumps(json.loads(identity.read_text()) | {"format": 2, "new": 1}))
+    identity.write_text(json.dumps(json.loads(identity.read_text()) | {"format": 99, "new": 1}))
     embedded.log.append(batch(1))
     for use in (lambda: archive_now(embedded), lambda: stored_ids(embedded.settings)):
         with pytest.raises(InputError, match="newer format"):

@@ -56,14 +56,13 @@ def test_a_file_imported_twice_counts_once_and_two_equal_rows_in_it_twice(armwis
     assert [row["received"] for row in exported(armwise)] == ["2026-03-02T12:00:00Z"] * 2
 
 
-def test_while_an_experiment_runs_imported_rows_are_received_now(armwise, tmp_path, embedded):
+def test_rows_keep_their_own_moments_while_an_experiment_runs(armwise, tmp_path, embedded):
     define(embedded, start=NOON)
     (tmp_path / "past.csv").write_text(HISTORY)
-    (tmp_path / "own.jsonl").write_bytes(batch("own", received=NOON))
-    before = datetime.now(UTC)
-    assert "next look" in armwise("import", "past.csv", "own.jsonl")
+    (tmp_path / "own.jsonl").write_bytes(batch("own", received=NOON + timedelta(1)))
+    armwise("import", "past.csv", "own.jsonl")
     received = sorted(row["received"] for row in stored_rows(embedded.settings))
-    assert received[0] == NOON < before <= received[1]
+    assert received == [NOON, NOON, NOON + timedelta(1)]
 
 
 def test_one_bad_row_imports_nothing_and_is_named(armwise, tmp_path, embedded):

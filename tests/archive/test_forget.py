@@ -3,14 +3,18 @@ import pytest
 
 from armwise.errors import InputError
 from armwise.model.columns import to_table
+from armwise_service.archive import reporting
 from armwise_service.archive.compaction import compact
 from armwise_service.archive.erasure import forget
+from armwise_service.archive.last_reports import read_archived
 from armwise_service.archive.listing import list_events
 from armwise_service.archive.place import Place
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.archive.writing import OvertakenError
+from armwise_service.log.batches import encode_batch
 from tests.support.redis import start_redis
 from tests.support.stored import (
+    NOON,
     archive_now,
     archive_of,
     batch,
@@ -18,7 +22,9 @@ from tests.support.stored import (
     define,
     event,
     many_small_files,
+    refresh_now,
     rows_of,
+    shoppers,
     stored_ids,
 )
 
@@ -123,6 +129,62 @@ def test_a_report_that_loses_a_file_to_it_says_so(embedded):
 
     with pytest.raises(InputError, match="try again"):
         read_during_forget()
+
+
+def test_an_id_that_many_share_takes_nobody_with_it(embedded):
+    for n in range(101):
+        embedded.log.append(batch(n, type="identify", user="guest", alias=f"cookie-{n}"))
+    embedded.log.append(batch("kept", user="cookie-2"))
+    assert forget_now(embedded, "cookie-1").ids == ["cookie-1"]
+    # That left 100 aliases, which one person could have.
+    embedded.log.append(batch(101, type="identify", user="guest", alias="cookie-101"))
+    assert forget_now(embedded, "guest").ids == ["guest"]
+    assert stored_ids(embedded.settings) == ["kept"]
+
+
+MAIL = "ann-Zr51@example.com"
+
+
+def log_what_a_report_names(storage):
+    """Ann's id is named by a check, and her address by a segment."""
+    define(storage, start=NOON, plan={"segments": ["mail"]})
+    entry = event(1, "exposure", ANN, experiment="feed", arm="a", attributes={"mail": MAIL})
+    claims = [event(n, "identify", ANN, alias=f"device-{n}") for n in range(101)]
+    storage.log.append(encode_batch([entry, *claims, *shoppers(40, (10, 10))]))
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_stored_reports_lose_the_persons_id_and_segment(tmp_path, open_storage, kind):
+    with start_redis(tmp_path / "redis") as server:
+        storage = open_storage(redis_url=server.url if kind == "redis" else None)
+        log_what_a_report_names(storage)
+        assert refresh_now(storage)
+        before = storage.reports.all()["feed"]
+        assert ANN in before.checks["shared_ids"].detail
+        assert [segment.value for segment in before.segments] == [MAIL, "(none)"]
+
+        forget_now(storage)
+        assert traces(tmp_path, ANN, MAIL) == []
+        after = storage.reports.all()["feed"]
+        assert (after.segments, after.metrics) == (before.segments[1:], before.metrics)
+        assert bytes(read_archived(archive_of(storage), "feed").report) == storage.reports.json(
+            "feed"
+        )
+
+
+def test_a_report_that_was_begun_before_cannot_bring_the_person_back(embedded, monkeypatch):
+    def forget_meanwhile(*arguments, **options):
+        monkeypatch.undo()
+        made = reporting.make_report(*arguments, **options)
+        assert ANN in made.report.checks["shared_ids"].detail
+        forget_now(embedded)
+        return made
+
+    log_what_a_report_names(embedded)
+    monkeypatch.setattr(reporting, "make_report", forget_meanwhile)
+    assert refresh_now(embedded)
+    assert embedded.reports.all()["feed"].checks["shared_ids"].ok is False
+    assert traces(embedded.settings.data, ANN, MAIL) == []
 
 
 def test_a_definition_that_names_the_user_is_pointed_out(embedded):

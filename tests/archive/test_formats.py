@@ -1,11 +1,9 @@
 """What a release has stored opens in every later one.
 
-`format-1` holds a data folder, and its log again as Redis commands. Never edit or regenerate it: a
-new format gets a folder of its own.
+Each `format-N` holds a data folder, and its log again as Redis commands. Never edit or regenerate
+one: a new format gets a folder of its own.
 """
 
-import json
-import shutil
 import time
 from pathlib import Path
 
@@ -14,14 +12,11 @@ import pytest
 
 from armwise.reporting.build import build_report
 from armwise_service.archive.compaction import GRACE_SECONDS, compact, sweep
+from armwise_service.archive.last_reports import read_archived
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.log.base import FORMAT
-from tests.support.redis import client
-from tests.support.stored import archive_now, archive_of, batch, stored_rows
-
-
-def lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
+from tests.archive.earlier import copy_stored, lines
+from tests.support.stored import archive_now, archive_of, batch, record_of, stored_rows
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -30,15 +25,8 @@ def stored(request):
 
 
 @pytest.fixture(params=["sqlite", "redis"])
-def opened(request, stored, tmp_path, open_storage):
-    shutil.copytree(stored / "data", tmp_path / "data")
-    if request.param == "sqlite":
-        return open_storage()
-    (tmp_path / "data" / "log.sqlite").unlink()
-    url = request.getfixturevalue("redis_url")
-    for command in lines(stored / "redis.jsonl"):
-        client(request.getfixturevalue("redis_server")).execute_command(*command)
-    return open_storage(redis_url=url)
+def opened(request, stored, open_storage):
+    return open_storage(redis_url=copy_stored(request, stored).redis_url)
 
 
 def test_its_events_are_read_archived_and_merged_unchanged(stored, opened):
@@ -64,12 +52,23 @@ def test_its_events_are_read_archived_and_merged_unchanged(stored, opened):
 
 
 def test_its_experiment_keeps_its_checksum_and_is_reported(opened):
-    with snapshot(opened.settings) as taken:
+    with snapshot(opened.settings, ["feed"]) as taken:
         [experiment] = taken.experiments
         report = build_report(experiment, taken.events, taken.at)
-    assert archive_of(opened).experiments() == [experiment] == [opened.definitions.current["feed"]]
+    assert archive_of(opened).experiments() == list(opened.definitions.current.values())
+    assert experiment == opened.definitions.current["feed"]
     assert (experiment.checksum, experiment.shipped) == ("961f50b2285dc234", "b")
     assert {arm: value.mean for arm, value in report.metrics["revenue"].arms.items()} == {
         "a": (10 + 14) / 4,
         "b": (11 + 15) / 4,
     }
+
+
+@pytest.mark.parametrize("stored", range(2, FORMAT + 1), indirect=True)
+def test_its_records_and_last_reports_are_read_whole(opened):
+    record, report = record_of(opened, "shop"), opened.reports.all()["shop"]
+    assert [(taken.look.users, taken.verdict) for taken in record.looks] == [(200, "keep_control")]
+    assert [(alert.arm, alert.metric) for alert in record.harm] == [("b", "conversion")]
+    assert (report.decision.looks, report.decision.harm) == ([record.looks[0].look], record.harm)
+    assert bytes(read_archived(archive_of(opened), "shop").report) == opened.reports.json("shop")
+    assert opened.definitions.current["shop"].plan.rates == {"USD": 0.9}

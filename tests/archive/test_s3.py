@@ -57,7 +57,7 @@ def test_compacting_forgetting_and_expiring_work_on_s3(endpoint, open_storage):
         ["0", "1", "new"],
         2,
     )
-    expire(archive.place, [], 2, NOON + timedelta(5))
+    expire(archive.place, [], [], 2, NOON + timedelta(5))
     assert stored_ids(storage.settings) == ["new"]
 
 

@@ -74,9 +74,9 @@ def test_a_backup_that_caught_the_note_but_not_the_merged_file_is_whole(embedded
     assert stored_ids(embedded.settings) == ["0", "1"]
 
 
-def expire_at(storage, day, keep_days):
+def expire_at(storage, day, keep_days, settled=()):
     experiments = storage.definitions.current.values()
-    expire(archive_of(storage).place, experiments, keep_days, NOON + timedelta(day))
+    expire(archive_of(storage).place, experiments, settled, keep_days, NOON + timedelta(day))
     return stored_ids(storage.settings)
 
 
@@ -89,15 +89,15 @@ def test_whole_days_past_the_limit_are_deleted(embedded):
 
 def test_nothing_is_deleted_that_a_verdict_to_come_depends_on(embedded):
     define(embedded, start=NOON, stop=NOON + timedelta(60))
-    define(embedded, "later", start=NOON + timedelta(90))
+    define(embedded, "later", start=NOON + timedelta(190))
     embedded.log.append(batch("old", day=-20) + batch("history", day=-14) + batch("in", day=1))
     embedded.log.append(batch("login", type="identify", alias="cookie", day=-25))
     archive_now(embedded)
-    assert expire_at(embedded, 62, keep_days=30) == ["history", "in", "login"]
+    assert expire_at(embedded, 120, keep_days=30) == ["history", "in", "login"]
     with snapshot(embedded.settings, ["feed"]) as taken:
         assert taken.expired == []
 
-    assert expire_at(embedded, 64, keep_days=30) == []
+    assert expire_at(embedded, 64, keep_days=30, settled=["feed"]) == []
     with pytest.raises(InputError, match="--keep-days"), snapshot(embedded.settings, ["feed"]):
         pass
     with snapshot(embedded.settings) as taken:

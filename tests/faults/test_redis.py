@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from armwise_service.log.base import FORMAT
 from armwise_service.log.redis_keys import STREAMS, table_key
 from tests.faults.proxy import start_proxy
 from tests.faults.rig import serve
@@ -141,13 +142,13 @@ def test_the_service_restarts_while_redis_is_down(shop, redis, service, outage):
 
 def test_a_web_worker_is_replaced_while_redis_holds_a_newer_format(shop, redis, service):
     admin, meta = client(redis), table_key("meta")
-    admin.hset(meta, "format", 2)
+    admin.hset(meta, "format", FORMAT + 1)
     try:
         [old] = service.web_worker_pids()
         os.kill(old, signal.SIGKILL)
         shop.assigns(50)
     finally:
-        admin.hset(meta, "format", 1)
+        admin.hset(meta, "format", FORMAT)
     shop.audit(downtime=True)
 
 

@@ -133,6 +133,6 @@ def test_a_folder_that_used_redis_is_not_used_without_it(open_storage, redis_url
 
 
 def test_a_copy_of_a_newer_format_is_refused(embedded, open_storage):
-    embedded.settings.definitions_copy.write_text('{"format": 2, "experiments": [{"new": 1}]}')
+    embedded.settings.definitions_copy.write_text('{"format": 99, "experiments": [{"new": 1}]}')
     with pytest.raises(InputError, match="newer format"):
         open_storage()

@@ -145,7 +145,7 @@ def test_a_cluster_node_under_a_plain_url_is_refused_with_the_right_scheme(clust
 
 def test_a_newer_sqlite_log_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "log.sqlite")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match=r"newer format .* upgrade"):
         SqliteLog(tmp_path / "log.sqlite").check(durable=True)
 

@@ -107,7 +107,7 @@ def test_writers_and_drainers_at_once_pass_on_each_line_once(embedded):
 
 
 def test_a_file_of_a_newer_format_is_refused_and_kept(embedded):
-    newer = embedded.settings.outbox_folder / "1-ab.v2.jsonl"
+    newer = embedded.settings.outbox_folder / "1-ab.v99.jsonl"
     newer.write_text("{}\n")
     with pytest.raises(InputError, match="newer format"):
         embedded.outbox.drain(embedded.log)

@@ -108,10 +108,10 @@ def test_a_volatile_redis_is_refused_unless_accepted(tmp_path, open_storage, opt
 
 def test_a_newer_format_in_redis_is_refused(open_storage, redis_url, redis_server):
     log = open_storage(redis_url=redis_url).log
-    client(redis_server).xadd(STREAMS[0], {"format": 2})
+    client(redis_server).xadd(STREAMS[0], {"format": 99})
     with pytest.raises(InputError, match="newer format"):
         batches(log)
-    client(redis_server).hset(table_key("meta"), "format", 2)
+    client(redis_server).hset(table_key("meta"), "format", 99)
     with pytest.raises(InputError, match="newer format"):
         open_storage(redis_url=redis_url)
 

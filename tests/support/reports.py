@@ -2,7 +2,7 @@
 
 import msgspec
 
-from armwise.reporting.build import build_report
+from armwise_service.archive.reporting import make_report
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.settings import Settings
 
@@ -14,6 +14,4 @@ def settings_of(service):
 def report_of(service, key):
     with snapshot(settings_of(service), keys=[key]) as taken:
         [experiment] = taken.experiments
-        rejected = taken.rejected_during(experiment, taken.at)
-        report = build_report(experiment, taken.events, taken.at, rejected=rejected)
-        return msgspec.to_builtins(report)
+        return msgspec.to_builtins(make_report(taken, experiment).report)

@@ -19,6 +19,7 @@ from armwise_service.archive.snapshot import snapshot
 from armwise_service.log.batches import encode_batch
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
+from armwise_service.worker.report_process import refresh
 
 NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
 
@@ -48,6 +49,17 @@ def archive_of(storage):
 
 def archive_now(storage):
     return Archiver(storage.log, archive_of(storage)).run()
+
+
+def refresh_now(storage, *keys):
+    """What the worker does to these reports, or to all. Gives whether every one was made."""
+    return refresh(storage.settings, archive_of(storage), keys or list(storage.definitions.current))
+
+
+def record_of(storage, key="feed"):
+    records = archive_of(storage).records
+    records.refresh()
+    return records.of(key)
 
 
 def rows_of(events):
@@ -151,3 +163,20 @@ def small_test(users=8):
         if n % 4 < 2:
             events.append(event(n, "conversion", f"u{n}", day=1, value=10 + n))
     return encode_batch(events)
+
+
+def shoppers(users, buyers, key="feed", start=NOON, days=1):
+    """`users` enter each arm evenly over some days, and so many of "a" and of "b" buy at once.
+
+    Users are named like `feed-b7`. The first of each arm buys, if any does.
+    """
+    events = []
+    for arm, buying in zip("ab", buyers, strict=True):
+        for n in range(users):
+            user, entry = f"{key}-{arm}{n}", start + timedelta(days) * n / users
+            when = {"time": entry, "received": entry}
+            events.append(event("entry", "exposure", user, experiment=key, arm=arm, **when))
+            if n * buying % users < buying:
+                when = dict.fromkeys(when, entry + timedelta(seconds=1))
+                events.append(event("order", "conversion", user, value=10 + n % 7, **when))
+    return events

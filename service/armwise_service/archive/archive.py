@@ -1,6 +1,5 @@
-"""An archive as a whole: whose it is, its format, and the definitions in it."""
+"""An archive as a whole: whose it is, its format, and the definitions and records in it."""
 
-import hashlib
 import secrets
 import time
 from collections.abc import Iterable, Iterator
@@ -11,7 +10,8 @@ import msgspec
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment
 from armwise_service.archive.forgotten import FORGOTTEN, Forgotten
-from armwise_service.archive.place import Place
+from armwise_service.archive.place import Place, name_for
+from armwise_service.archive.records import RECORDS, Records
 from armwise_service.archive.retention import EXPIRED
 from armwise_service.archive.writing import Writer
 from armwise_service.log.base import FORMAT, Log, LogUnavailableError, Write, check_format
@@ -19,7 +19,10 @@ from armwise_service.log.definitions import decode_experiment
 from armwise_service.storage import ARCHIVE_CLAIM
 
 _IDENTITY = "identity"
-_EXPERIMENTS = "experiments"
+_DEFINITIONS = "definitions"
+# Where format 1 keeps them. Its release reads them before it checks the format, and would take a
+# new field there for damage.
+_FORMAT_1_DEFINITIONS = "experiments"
 # In the table `meta`: when events last entered or left the archive other than through the log.
 _EDITED = "archive-edited"
 _IF_LOST = 'If it is lost for good, see "Backup and restore" in docs/storage.md'
@@ -40,16 +43,74 @@ class Archive:
 
     def __init__(self, location: str) -> None:
         self.place = Place(location)
+        self.records = Records(self.place)
         self._forgotten = Forgotten()
         self._stored: set[tuple[str, int]] = set()
 
+    def check_format(self) -> None:
+        """Refuse an archive that a later release wrote."""
+        self._identities()
+
     def verify(self, log: Log) -> bool:
         """Refuse an archive that is not the log's own. False if the log has none yet."""
-        stored, ids = log.get("meta", ARCHIVE_CLAIM), self._ids()
+        return self._is_claimed(log.get("meta", ARCHIVE_CLAIM), self._identities())
+
+    def claim(self, log: Log) -> None:
+        """Before writing: make this the log's archive if it has none, and raise its format."""
+        while True:
+            stored, identities = log.get("meta", ARCHIVE_CLAIM), self._identities()
+            if self._is_claimed(stored, identities):
+                break
+            claim = _Claim((identities[0] if identities else self._create()).id, str(self.place))
+            log.swap(ARCHIVE_CLAIM, None, msgspec.json.encode(claim))
+        for identity in identities:
+            if identity.format < FORMAT:
+                self._write_identity(identity.id)
+
+    def open_to_records(self) -> bool:
+        """Before a reader adds a record. False if an earlier release's service may be running."""
+        identities = self._identities() or [self._create()]
+        return any(identity.format == FORMAT for identity in identities)
+
+    def forgotten(self) -> Forgotten:
+        self._forgotten = self._forgotten.updated(self.place)
+        return self._forgotten
+
+    def writer(self) -> Writer:
+        return Writer(self.place, self.forgotten())
+
+    def experiments(self) -> list[Experiment]:
+        """The highest archived revision of each experiment."""
+        names = [*self.place.names(_FORMAT_1_DEFINITIONS), *self.place.names(_DEFINITIONS)]
+        # Names sort by revision within a key, so the last one stays.
+        ordered = sorted((name.partition("/")[2], name) for name in names)
+        newest = {file.partition("@")[0]: name for file, name in ordered}
+        experiments = [decode_experiment(self.place.read(name)) for name in newest.values()]
+        self._stored.update((e.key, e.revision) for e in experiments)
+        return experiments
+
+    def store_experiments(self, experiments: Iterable[Experiment]) -> None:
+        """Archive the revisions that are not archived yet."""
+        for experiment in experiments:
+            key, revision = experiment.key, experiment.revision
+            if (key, revision) not in self._stored:
+                name = f"{_DEFINITIONS}/{name_for(key)}@{revision:09}.json"
+                self.place.write(name, msgspec.json.encode(experiment))
+                self._stored.add((key, revision))
+
+    def copy_into(self, other: "Archive") -> None:
+        """Give a new archive all of this one but its events, last reports and identity."""
+        # With the same identity, a worker on the copy could take events from this one's log.
+        other._create()
+        for folder in (_FORMAT_1_DEFINITIONS, _DEFINITIONS, RECORDS, FORGOTTEN, EXPIRED):
+            for name in self.place.names(folder):
+                other.place.write(name, self.place.read(name))
+
+    def _is_claimed(self, stored: bytes | None, identities: list[_Identity]) -> bool:
         if stored is None:
             return False
         claim = msgspec.json.decode(stored, type=_Claim)
-        if claim.id in ids:
+        if any(identity.id == claim.id for identity in identities):
             return True
         if claim.location == str(self.place):
             raise InputError(
@@ -61,60 +122,22 @@ class Archive:
             f"so give that archive as --archive. {_IF_LOST}"
         )
 
-    def claim(self, log: Log) -> None:
-        """Make this the log's archive if it has none, and refuse if it has another."""
-        while not self.verify(log):
-            # Two workers may each write an identity. The archive then answers to both.
-            if not self._ids():
-                self._write_identity()
-            claim = _Claim(self._ids()[0], str(self.place))
-            log.swap(ARCHIVE_CLAIM, None, msgspec.json.encode(claim))
+    def _create(self) -> _Identity:
+        # Two workers may each write an identity. The archive then answers to both.
+        return self._write_identity(secrets.token_hex(16))
 
-    def forgotten(self) -> Forgotten:
-        self._forgotten = self._forgotten.updated(self.place)
-        return self._forgotten
+    def _write_identity(self, id: str) -> _Identity:
+        identity = _Identity(FORMAT, id)
+        self.place.write(f"{_IDENTITY}/{id}.json", msgspec.json.encode(identity))
+        return identity
 
-    def writer(self) -> Writer:
-        return Writer(self.place, self.forgotten())
-
-    def experiments(self) -> list[Experiment]:
-        """The highest archived revision of each experiment."""
-        # Names sort by revision within a key, so the last one stays.
-        newest = {name.partition("@")[0]: name for name in self.place.names(_EXPERIMENTS)}
-        experiments = [decode_experiment(self.place.read(name)) for name in newest.values()]
-        self._stored.update((e.key, e.revision) for e in experiments)
-        return experiments
-
-    def store_experiments(self, experiments: Iterable[Experiment]) -> None:
-        """Archive the revisions that are not archived yet."""
-        for experiment in experiments:
-            key, revision = experiment.key, experiment.revision
-            if (key, revision) not in self._stored:
-                # The digest keeps `Feed` and `feed` apart on a disk that ignores case.
-                digest = hashlib.sha256(key.encode()).hexdigest()[:8]
-                name = f"{_EXPERIMENTS}/{key}-{digest}@{revision:09}.json"
-                self.place.write(name, msgspec.json.encode(experiment))
-                self._stored.add((key, revision))
-
-    def copy_records(self, other: "Archive") -> None:
-        """Give a new archive all of this one but its events and its identity."""
-        # With the same identity, a worker on the copy could take events from this one's log.
-        other._write_identity()
-        for folder in (_EXPERIMENTS, FORGOTTEN, EXPIRED):
-            for name in self.place.names(folder):
-                other.place.write(name, self.place.read(name))
-
-    def _write_identity(self) -> None:
-        identity = _Identity(FORMAT, secrets.token_hex(16))
-        self.place.write(f"{_IDENTITY}/{identity.id}.json", msgspec.json.encode(identity))
-
-    def _ids(self) -> list[str]:
-        ids = []
+    def _identities(self) -> list[_Identity]:
+        identities = []
         for name in self.place.names(_IDENTITY):
             identity = msgspec.json.decode(self.place.read(name), type=_Identity)
             check_format(identity.format, f"the archive at {self.place}")
-            ids.append(identity.id)
-        return ids
+            identities.append(identity)
+        return identities
 
 
 def mark_edited(log: Log) -> None:

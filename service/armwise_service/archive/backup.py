@@ -10,8 +10,10 @@ import pyarrow as pa
 from armwise.errors import InputError
 from armwise.offline.backtesting.track_record import picks_folder
 from armwise_service.archive.archive import Archive, failures_as_input_errors
+from armwise_service.archive.last_reports import LastReports, archived_keys, read_archived
 from armwise_service.archive.snapshot import Snapshot, snapshot
 from armwise_service.archive.writing import grouped
+from armwise_service.log.reports import Reports, StoredReport
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
 
@@ -21,11 +23,13 @@ def back_up(settings: Settings, folder: Path) -> None:
     with failures_as_input_errors():
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is not empty: give a new folder for each backup")
+        # First, so that the definitions and records which they rest on are in the copy too.
+        reports = _last_reports(settings)
         with snapshot(settings, all_days=True) as taken:
             folder.parent.mkdir(parents=True, exist_ok=True)
             draft = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
             try:
-                _copy(taken, Archive(settings.archive_location), Settings(data=draft))
+                _copy(taken, reports, Settings(data=draft))
                 if picks_folder(settings.data).is_dir():
                     shutil.copytree(picks_folder(settings.data), picks_folder(draft))
                 draft.replace(folder)
@@ -33,9 +37,22 @@ def back_up(settings: Settings, folder: Path) -> None:
                 shutil.rmtree(draft, ignore_errors=True)
 
 
-def _copy(taken: Snapshot, source: Archive, copy: Settings) -> None:
-    target = Archive(copy.archive_location)
-    source.copy_records(target)
+def _last_reports(settings: Settings) -> dict[str, StoredReport]:
+    """The log's, or else the archive's."""
+    archive = Archive(settings.archive_location)
+    found: dict[str, StoredReport | None] = {}
+    with closing(Storage(settings)) as storage, storage.existing_logs() as logs:
+        for reports in map(Reports, logs):
+            found |= {key: reports.stored(key) for key in reports.stamps()}
+    found |= {
+        key: read_archived(archive, key) for key in archived_keys(archive) if key not in found
+    }
+    return {key: stored for key, stored in found.items() if stored}
+
+
+def _copy(taken: Snapshot, reports: dict[str, StoredReport], copy: Settings) -> None:
+    source, target = taken.archive, Archive(copy.archive_location)
+    source.copy_into(target)
     for paths in taken.events.files.values():
         for path in paths:
             name = str(path).removeprefix(source.place.path(""))
@@ -49,3 +66,5 @@ def _copy(taken: Snapshot, source: Archive, copy: Settings) -> None:
     with closing(Storage(copy)) as storage:
         storage.definitions.offer(target.experiments())
         storage.prepare()
+        for key, stored in reports.items():
+            LastReports(storage.log, target).adopt(key, stored)

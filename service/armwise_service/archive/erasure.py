@@ -1,4 +1,4 @@
-"""Erases one person from the outbox, the log and the archive, and keeps them out."""
+"""Erases one person from the outbox, the log, the archive and the reports, and keeps them out."""
 
 import time
 from contextlib import suppress
@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 from armwise_service.archive import forgotten
 from armwise_service.archive.archive import Archive, mark_edited
 from armwise_service.archive.archiver import Archiver
+from armwise_service.archive.due_looks import take_due_looks
+from armwise_service.archive.last_reports import LastReports
 from armwise_service.archive.listing import EventFile, list_events, note_replaced
 from armwise_service.archive.place import Place
 from armwise_service.archive.sightings import sight
@@ -20,6 +22,8 @@ from armwise_service.log.rejections import forget_reasons
 from armwise_service.storage import Storage
 
 _OUTBOX_WAIT_SECONDS = 5
+# As in reports, an id that claims more is a stand-in such as `guest`, and links nobody.
+_MOST_ALIASES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +44,7 @@ def forget(storage: Storage, archive: Archive, user: str) -> Erasure:
     archiver = Archiver(storage.log, archive)
     _drain(storage)
     archiver.run()
+    take_due_looks(storage, archive)
     ids = _same_person(user, _links(archive.place))
     forgotten.record(archive.place, ids)
 
@@ -50,6 +55,7 @@ def forget(storage: Storage, archive: Archive, user: str) -> Erasure:
     archiver.run()
     sight(storage.log, archive)
     forget_reasons(storage.log, ids)
+    LastReports(storage.log, archive).anonymise()
     mark_edited(storage.log)
     try:
         storage.log.purge()
@@ -79,6 +85,9 @@ def _links(place: Place) -> pa.Table:
         return pa.table(dict.fromkeys(forgotten.ID_COLUMNS, pa.array([], pa.string())))
     claims = pa.concat_tables(tables).sort_by([("time", "ascending"), ("user", "ascending")])
     claims = claims.filter(pc.not_equal(claims["user"], claims["alias"]))
+    counts = claims.group_by("user").aggregate([("alias", "count_distinct")])
+    shared = counts["user"].filter(pc.greater(counts["alias_count_distinct"], _MOST_ALIASES))
+    claims = claims.filter(pc.invert(forgotten.naming(claims, shared.to_pylist())))
     first = claims.group_by("alias", use_threads=False).aggregate([("user", "first")])
     return pa.table({"user": first["user_first"], "alias": first["alias"]})
 

@@ -9,8 +9,9 @@ from armwise.errors import InputError
 from armwise.files.events import read_events
 from armwise.files.problems import Problems
 from armwise_service.archive.archive import Archive, mark_edited
+from armwise_service.archive.due_looks import take_due_looks
 from armwise_service.archive.writing import grouped
-from armwise_service.log.definitions import Experiments
+from armwise_service.log.imports import publishing
 from armwise_service.storage import Storage
 
 _CLOCK_LEAD = timedelta(hours=1)
@@ -23,8 +24,6 @@ class Imported:
     events: int
     # Rows of forgotten users.
     left_out: int
-    # The `received` of rows that brought none; None where that is their `time`.
-    received: datetime | None
     notes: list[str]
 
 
@@ -36,13 +35,10 @@ def import_files(
     archive.claim(storage.log)
     storage.definitions.offer(archive.experiments())
     storage.definitions.refresh()
-    received = now if _any_running(storage.definitions.current, now) else None
     tables = (
         table
         for path in paths
-        for table in read_events(
-            path, problems=problems, received=received, latest=now + _CLOCK_LEAD
-        )
+        for table in read_events(path, problems=problems, latest=now + _CLOCK_LEAD)
     )
     with archive.writer() as writer:
         for table in grouped(tables):
@@ -52,13 +48,8 @@ def import_files(
             tell(f"Read {rows:,} events")
         if problems.count:
             raise InputError(f"nothing was imported: {problems.summary()}")
-        writer.publish()
-    mark_edited(storage.log)
-    return Imported(
-        events=writer.rows, left_out=rows - writer.rows, received=received, notes=problems.notes
-    )
-
-
-def _any_running(experiments: Experiments, now: datetime) -> bool:
-    """Whether an experiment runs, whose past looks must not see what arrives only now."""
-    return any(e.state_at(now) in ("running", "paused") for e in experiments.values())
+        take_due_looks(storage, archive)
+        with publishing(storage.log):
+            writer.publish()
+            mark_edited(storage.log)
+    return Imported(events=writer.rows, left_out=rows - writer.rows, notes=problems.notes)

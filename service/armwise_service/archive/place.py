@@ -1,5 +1,6 @@
 """The folder or S3 prefix that holds the archive, as files that appear whole or not at all."""
 
+import hashlib
 import os
 import secrets
 import time
@@ -31,6 +32,16 @@ class StoredFile:
 def unique_name() -> str:
     """A name that is never given twice, and that sorts by time."""
     return f"{time.time_ns()}-{secrets.token_hex(4)}"
+
+
+def name_for(key: str) -> str:
+    """An experiment's name in the archive. `Feed` and `feed` stay apart on any disk."""
+    return f"{key}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
+
+
+def key_of(name: str) -> str:
+    """The key from which `name_for` made a name."""
+    return name.rpartition("-")[0]
 
 
 class Place:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 import msgspec
 
@@ -11,9 +11,6 @@ from armwise.model.experiment import Experiment
 from armwise.queries.source import spans_needed
 from armwise_service.archive.listing import Partition, list_events
 from armwise_service.archive.place import Place, unique_name
-
-# The last look comes two days after the stop, and a day later it has been reported.
-SETTLING = timedelta(days=3)
 
 EXPIRED = "expired"
 
@@ -25,12 +22,24 @@ class _Note(msgspec.Struct):
     experiments: list[str]
 
 
-def expire(place: Place, experiments: Collection[Experiment], keep_days: int, now: datetime) -> int:
-    """Delete whole days of events. Gives the number of partitions deleted."""
-    started = [e for e in experiments if e.state_at(now) != "draft"]
+def expire(
+    place: Place,
+    experiments: Collection[Experiment],
+    settled: Collection[str],
+    keep_days: int,
+    now: datetime,
+) -> int:
+    """Delete whole days of events, and give the number of partitions deleted.
+
+    `settled` names the experiments whose final report is in the archive.
+    """
+    started = [e for e in experiments if e.start and e.state_at(now) != "draft"]
+    lost = expired(place, experiments)
     horizons = dict.fromkeys(EVENT_TYPES, _days_before(now, keep_days))
     for experiment in started:
-        if experiment.stop is None or now < experiment.stop + SETTLING:
+        # One that has lost events gets no further report.
+        over = experiment.key in settled or experiment.key in lost
+        if not over or experiment.state_at(now) != "stopped":
             # What a report reads from the beginning of time stays as it was at the start.
             at_start = _days_before(experiment.start or now, keep_days)
             for kind, span in spans_needed(experiment, now).items():
@@ -43,7 +52,7 @@ def expire(place: Place, experiments: Collection[Experiment], keep_days: int, no
         return 0
     # Recorded first: a report on what is left of an experiment would be wrong.
     last_day = max(partition.day for partition in old)
-    cut = {e.key for e in started if _needs_any(e, old, now)} - expired(place, experiments)
+    cut = {e.key for e in started if _needs_any(e, old, now)} - lost
     note = _Note(last_day, sorted(cut))
     place.write(f"{EXPIRED}/{unique_name()}.json", msgspec.json.encode(note))
     for partition in old:

@@ -20,16 +20,18 @@ from armwise.errors import InputError
 from armwise.files.names import suggest
 from armwise.model.columns import EVENT_SCHEMA
 from armwise.model.experiment import Experiment
-from armwise.queries.source import EventLog, spans_needed
+from armwise.queries.source import EventLog, spans_read
 from armwise_service.archive.archive import Archive, failures_as_input_errors
 from armwise_service.archive.forgotten import Forgotten
 from armwise_service.archive.listing import EventFile, list_events
+from armwise_service.archive.migration import earlier_reports
 from armwise_service.archive.parsing import in_chunks, parse
 from armwise_service.archive.retention import expired
-from armwise_service.log.base import Entry, Log
+from armwise_service.log.base import Entry
 from armwise_service.log.definitions import merged, read_copy, read_log
+from armwise_service.log.imports import between_imports
 from armwise_service.log.rejections import Rejected, read_rejected
-from armwise_service.log.sqlite import SqliteLog
+from armwise_service.log.reports import Reports, StoredReport
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
 
@@ -44,6 +46,13 @@ class Snapshot:
     # Left out of `experiments`, as `keep_days` has deleted events of theirs.
     expired: list[str]
     rejected: Rejected
+    settings: Settings
+    # Its `records` are those of this snapshot.
+    archive: Archive
+    # The last reports that are of format 1. What they decided may not be on record yet.
+    earlier: dict[str, StoredReport]
+    # False where only an archive was found, which lacks the latest events.
+    has_log: bool
 
     def events_of(self, experiment: Experiment) -> EventLog:
         """A draft has none: with no start, a report would count any exposure that names it."""
@@ -63,13 +72,17 @@ def snapshot(
     *,
     all_days: bool = False,
     skip_expired: bool = False,
+    archive: Archive | None = None,
 ) -> Iterator[Snapshot]:
-    """These experiments, or all, with the days of events that they need. Changes nothing."""
+    """These experiments, or all, with the days of events that they need. Changes nothing.
+
+    A process that takes many gives each the same `archive`, which remembers what it has read.
+    """
     with ExitStack() as stack:
         with failures_as_input_errors():
             storage = stack.enter_context(closing(Storage(settings)))
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="armwise-")))
-            archive = Archive(settings.archive_location)
+            archive = archive or Archive(settings.archive_location)
             taken = _take(storage, archive, scratch, keys, all_days)
             if keys and taken.expired and not skip_expired:
                 raise InputError(
@@ -104,30 +117,34 @@ def _take(
     settings = storage.settings
     require_data(settings)
     storage.require_own_log()
-    with ExitStack() as stack:
-        logs: list[Log] = []
-        if storage.has_former_log:
-            logs.append(stack.enter_context(closing(SqliteLog(settings.embedded_log))))
-        if settings.redis_url or settings.embedded_log.exists():
-            logs.append(storage.log)
-
+    with storage.existing_logs() as logs:
+        archive.check_format()
         copies = [archive.experiments(), read_copy(settings.definitions_copy), *map(read_log, logs)]
         chosen = _chosen(merged(*copies), keys)
-        gone = expired(archive.place, chosen)
-        experiments = [experiment for experiment in chosen if experiment.key not in gone]
+        # Before the records: a worker records what such a report decided before it replaces it.
+        earlier: dict[str, StoredReport] = {}
+        for log in logs:
+            earlier |= earlier_reports(Reports(log), [experiment.key for experiment in chosen])
+        # Before the events: a verdict that rests on later ones would seem to have lost its lift.
+        archive.records.refresh()
 
         # What is still in the outbox is received now, at the earliest.
         now_us = time.time_ns() // 1000
+        day_ends = datetime.combine(datetime.now(UTC), datetime.max.time(), UTC)
         waiting = (Entry("", now_us, batch) for batch in storage.outbox.batches())
         entries = itertools.chain(waiting, *(log.entries() for log in logs))
         recent = _spill(entries, archive.forgotten(), scratch / "recent.arrow")
-        at = datetime.now(UTC)
+        # A look at a midnight that came meanwhile would miss the events just before it.
+        at = min(datetime.now(UTC), day_ends)
         # After the entries: a worker claims its archive before it deletes any.
         for log in logs:
             archive.verify(log)
         rejected = reduce(Rejected.plus, map(read_rejected, logs), Rejected())
+        files = between_imports(logs, lambda: list_events(archive.place).live)
 
-    files = list_events(archive.place).live
+    # After the listing: days are noted as expired before their files are deleted.
+    gone = expired(archive.place, chosen)
+    experiments = [experiment for experiment in chosen if experiment.key not in gone]
     paths: dict[str, list[str]] = {}
     for file in files if all_days else _needed(files, experiments, at):
         paths.setdefault(file.partition.type, []).append(archive.place.path(file.name))
@@ -138,6 +155,10 @@ def _take(
         events=EventLog(tables=[recent] if len(recent) else [], files=paths, filesystem=filesystem),
         expired=sorted(gone),
         rejected=rejected,
+        settings=settings,
+        archive=archive,
+        earlier=earlier,
+        has_log=bool(logs),
     )
 
 
@@ -158,7 +179,7 @@ def _spill(entries: Iterable[Entry], forgotten: Forgotten, path: Path) -> pa.Tab
 
 def _needed(files: list[EventFile], experiments: list[Experiment], at: datetime) -> list[EventFile]:
     # An event's time may be a little ahead of ours, and so may the report's `as_of`.
-    spans = [spans_needed(e, at + timedelta(days=1)) for e in experiments if e.start]
+    spans = [spans_read(e, at + timedelta(days=1)) for e in experiments if e.start]
     wanted = {
         partition
         for partition in {file.partition for file in files}

@@ -2,12 +2,12 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NoReturn, Self
 
-from armwise.reporting.build import build_report
 from armwise.results.report import Report
+from armwise_service.archive.reporting import make_report
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.demo.recommender_server import serve_recommenders
 from armwise_service.demo.scenario import KEY, Scenario
@@ -20,24 +20,25 @@ _SECONDS_BETWEEN_VISITS = 0.1
 class DemoRun:
     """A scenario played against a throwaway service."""
 
-    def __init__(self, scenario: Scenario, stack: Stack) -> None:
+    def __init__(self, scenario: Scenario, stack: Stack, urls: Mapping[str, str]) -> None:
         self._scenario = scenario
+        self._urls = urls
         self._stack = stack
         self._app = ShopApp(scenario.shop, stack)
 
     @classmethod
     @contextmanager
     def started(cls, scenario: Scenario, bind: str | None) -> Iterator[Self]:
-        """With the recommenders and the service up, and the experiment running."""
+        """With the recommenders and the service up."""
         with serve_recommenders(scenario.recommenders) as urls, throwaway_stack(bind) as stack:
-            run = cls(scenario, stack)
-            run._app.launch(scenario.experiment(urls))
-            yield run
+            yield cls(scenario, stack, urls)
 
     def play(self) -> str:
         """Send the history, then the live users. Returns a line on what was done."""
         # Only the admin key may say when an event was received.
         sent = self._app.send(self._scenario.history(), "admin")
+        # Only now, or the worker would take looks on part of the history, and those would stand.
+        self._app.launch(self._scenario.experiment(self._urls))
         for user in self._scenario.live_users:
             self._app.visit(user)
         log = (
@@ -54,8 +55,7 @@ class DemoRun:
         """The report from the service's own data, as `armwise report` makes it."""
         with snapshot(self._stack.settings, keys=[KEY]) as taken:
             [experiment] = taken.experiments
-            rejected = taken.rejected_during(experiment, taken.at)
-            return build_report(experiment, taken.events, taken.at, rejected=rejected)
+            return make_report(taken, experiment).report
 
     def directions(self) -> str:
         """How to reach the service while it is kept."""

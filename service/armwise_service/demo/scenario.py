@@ -23,8 +23,8 @@ SLATE_SIZE = 10
 
 _WEEKS_OF_ENTRY = 4
 _LIVE_SHARE = 0.01
-# The latest look sees the users who entered nine days before it: 26 of the 28 days of entry.
-_PLANNED_SHARE = 0.85
+# A look takes the users who entered nine days before it, so on a Monday the last one is just due.
+_PLANNED_DAYS = 26
 
 
 class Scenario:
@@ -76,7 +76,7 @@ class Scenario:
             start=self.start,
             plan=Plan(
                 primary="conversion",
-                users=round(len(self.shop.users) * _PLANNED_SHARE),
+                days=_PLANNED_DAYS,
                 guardrails={"clicks_all": 0.05, "latency_ms": 50},
                 window_days=WINDOW_DAYS,
                 expected_lift=0.2,

@@ -9,7 +9,7 @@ from armwise.errors import InputError
 
 # Of the log, the outbox and the archive alike. Raise it with any change that an older release
 # would misread, such as a new event field.
-FORMAT = 1
+FORMAT = 2
 
 Table = Literal["meta", "experiments", "reports", "report-stamps"]
 

@@ -33,7 +33,9 @@ _RECHECK_SECONDS = 1.0
 # bytes too, as a worker cannot empty it before it has recorded its archive there.
 _STORE = """#!lua flags=allow-oom
 if ARGV[2] == '1' and (redis.call('HGET', KEYS[1], ARGV[3]) or '') ~= ARGV[4] then return 0 end
-redis.call('HSETNX', KEYS[1], 'format', ARGV[1])
+if tonumber(redis.call('HGET', KEYS[1], 'format') or 0) < tonumber(ARGV[1]) then
+  redis.call('HSET', KEYS[1], 'format', ARGV[1])
+end
 for i = 2, #KEYS do redis.call('HSET', KEYS[i], ARGV[2 * i + 1], ARGV[2 * i + 2]) end
 return 1
 """

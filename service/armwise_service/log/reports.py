@@ -3,14 +3,18 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
+from typing import Self
 
 import msgspec
 
 from armwise.results.report import Report
-from armwise_service.log.base import Log, Write
+from armwise_service.log.base import FORMAT, Log, Write
 
 # In the table `meta`: when the worker last found every report current, in epoch seconds.
 _CONFIRMED = "reports-confirmed"
+# By this long after a stop, late events are in and a midnight has passed.
+_LATE_EVENTS = timedelta(days=3)
 
 
 class Stamp(msgspec.Struct, frozen=True, order=True):
@@ -18,6 +22,36 @@ class Stamp(msgspec.Struct, frozen=True, order=True):
 
     revision: int
     as_of: float
+    format: int = 1
+    # When `forget` last changed the report, so that processes which hold it fetch it again.
+    anonymised: float = 0
+    # The `as_of` of the archive's copy. 0 if it has none that says the same.
+    archived: float = 0
+    # The experiment is over and has its verdict, so that no look is left.
+    final: bool = False
+
+    def is_settled(self, revision: int, edited: float) -> bool:
+        """Whether the report is final, archived, and made since the last change to its inputs."""
+        current = self.revision == revision and edited <= self.as_of
+        return self.final and self.archived == self.as_of and current
+
+
+class StoredReport(msgspec.Struct, frozen=True):
+    """A report as the JSON in which it was made, by whichever release."""
+
+    stamp: Stamp
+    report: msgspec.Raw
+
+    @classmethod
+    def of(cls, report: Report, revision: int) -> Self:
+        over = report.stop is not None and report.stop + _LATE_EVENTS <= report.as_of
+        final = over and report.decision.verdict != "continue"
+        stamp = Stamp(revision, report.as_of.timestamp(), FORMAT, final=final)
+        return cls(stamp, msgspec.Raw(msgspec.json.encode(report)))
+
+    def stamped(self, **fields: float) -> Self:
+        """The same with other values in its stamp."""
+        return msgspec.structs.replace(self, stamp=msgspec.structs.replace(self.stamp, **fields))
 
 
 class Reports:
@@ -48,18 +82,34 @@ class Reports:
         stored = self._log.get_all("report-stamps")
         return {key: msgspec.json.decode(stamp, type=Stamp) for key, stamp in stored.items()}
 
-    def store(self, report: Report, revision: int) -> None:
-        """Make this its experiment's latest report, unless another worker stored a later one."""
-        key, stamp = report.experiment, Stamp(revision, report.as_of.timestamp())
+    def stamp(self, key: str) -> Stamp | None:
         stored = self._log.get("report-stamps", key)
-        if stored and msgspec.json.decode(stored, type=Stamp) > stamp:
+        return msgspec.json.decode(stored, type=Stamp) if stored else None
+
+    def stored(self, key: str) -> StoredReport | None:
+        """An experiment's latest report with the stamp that goes with it."""
+        while (stamp := self.stamp(key)) and (report := self.json(key)):
+            if self.stamp(key) == stamp:
+                return StoredReport(stamp, msgspec.Raw(report))
+        return None
+
+    def store(self, key: str, new: StoredReport) -> None:
+        """Make this an experiment's latest report, unless another worker stored a later one."""
+        if (stamp := self.stamp(key)) and stamp > new.stamp:
             return
         self._log.put(
             [
-                Write("reports", key, msgspec.json.encode(report)),
-                Write("report-stamps", key, msgspec.json.encode(stamp)),
+                Write("reports", key, bytes(new.report)),
+                Write("report-stamps", key, msgspec.json.encode(new.stamp)),
             ]
         )
+
+    def take_over(self, other: "Reports") -> None:
+        """Store those of another log's reports that are later than ours."""
+        ours = self.stamps()
+        for key, stamp in other.stamps().items():
+            if (key not in ours or ours[key] < stamp) and (stored := other.stored(key)):
+                self.store(key, stored)
 
     def confirm(self, moment: float) -> None:
         """Record that every report was current at a moment."""

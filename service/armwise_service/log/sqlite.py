@@ -126,6 +126,8 @@ class SqliteLog:
         def transaction(db: sqlite3.Connection) -> T:
             with db:
                 db.execute("BEGIN IMMEDIATE")
+                if self._format(db) < FORMAT:
+                    db.execute(f"PRAGMA user_version = {FORMAT}")
                 return work(db)
 
         if not self._writing.acquire(timeout=_BUSY_SECONDS):
@@ -156,9 +158,7 @@ class SqliteLog:
             self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
-            [(found,)] = db.execute("PRAGMA user_version").fetchall()
-            check_format(found, str(self._path))
-            if not found:
+            if not self._format(db):
                 db.execute("PRAGMA journal_mode = WAL").fetchall()
                 db.executescript(_SCHEMA)
             db.execute("PRAGMA synchronous = FULL")
@@ -166,6 +166,11 @@ class SqliteLog:
             db.close()
             raise
         return db
+
+    def _format(self, db: sqlite3.Connection) -> int:
+        [(found,)] = db.execute("PRAGMA user_version").fetchall()
+        check_format(found, str(self._path))
+        return int(found)
 
 
 def _now_us() -> int:

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 from armwise.model.experiment import Experiment
 from armwise_service.archive.archive import last_edited
-from armwise_service.archive.retention import SETTLING
 from armwise_service.log.rejections import read_rejected
 from armwise_service.log.reports import Stamp
 from armwise_service.storage import Storage
@@ -15,6 +14,7 @@ from armwise_service.worker.reporter import Outcome
 # After a refresh comes a rest of this many times its CPU time, so it takes a fifth of a core.
 _REST = 4
 # With no new events a report still changes with the clock: users mature, and looks fall due.
+# It divides a day, so the first refresh after midnight takes that midnight's look.
 _CLOCK_SECONDS = 900
 # An experiment that is over changes only by a late refund.
 _SETTLED_SECONDS = 86_400
@@ -70,5 +70,4 @@ class Refresher:
 def _may_have_moved(experiment: Experiment, stamp: Stamp, edited: float, now: float) -> bool:
     if experiment.state_at(datetime.fromtimestamp(now, UTC)) == "draft":
         return False
-    settled = experiment.stop and (experiment.stop + SETTLING).timestamp() < stamp.as_of
-    return not settled or stamp.as_of < max(edited, now - _SETTLED_SECONDS)
+    return not stamp.is_settled(experiment.revision, edited) or stamp.as_of < now - _SETTLED_SECONDS

@@ -6,7 +6,7 @@ import time
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 
-from armwise_service.archive.archive import Archive, mark_edited
+from armwise_service.archive.archive import Archive, last_edited, mark_edited
 from armwise_service.archive.archiver import Archiver
 from armwise_service.archive.compaction import compact, sweep
 from armwise_service.archive.parsing import CHUNK_BYTES
@@ -86,7 +86,13 @@ class Worker:
         if keep_days := self._storage.settings.keep_days:
             definitions.refresh()
             experiments = definitions.current.values()
-            if expire(self.archive.place, experiments, keep_days, datetime.now(UTC)):
+            stamps, edited = self._storage.reports.stamps(), last_edited(log)
+            settled = [
+                e.key
+                for e in experiments
+                if e.key in stamps and stamps[e.key].is_settled(e.revision, edited)
+            ]
+            if expire(self.archive.place, experiments, settled, keep_days, datetime.now(UTC)):
                 mark_edited(log)
         sight(log, self.archive)
         sweep(self.archive.place, now)

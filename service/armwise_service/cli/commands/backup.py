@@ -18,7 +18,7 @@ def backup(
     settings: Settings,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
 ) -> None:
-    """Copy all events and definitions into a folder that `serve --data` can run on."""
+    """Copy all events, definitions, looks and reports into a folder for `serve --data`."""
     from armwise_service.archive.backup import back_up
 
     with progress(f"Copying to {folder}"):

@@ -42,7 +42,5 @@ def import_(
     print(f"Imported {imported.events:,} events into {archive.place}")
     if imported.left_out:
         print(f"Left out {imported.left_out:,} events of forgotten users")
-    if imported.received:
-        print("An experiment is running, so rows without `received` count from its next look on")
     for note in imported.notes:
         print(note)

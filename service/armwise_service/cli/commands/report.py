@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,14 +17,15 @@ from armwise_service.cli.settings import READING, with_settings
 from armwise_service.settings import Settings, variable
 
 if TYPE_CHECKING:
+    from armwise.model.experiment import Experiment
     from armwise.results.report import Report
 
 app = typer.Typer()
 
 # Each experiment's key, with the work that gives its report.
 Jobs = Mapping[str, Callable[[], "Report"]]
-# `build_report` on the chosen engine.
-Build = Callable[..., "Report"]
+# The `engine` and `limits` that reports are made with.
+Options = Mapping[str, Any]
 
 
 @app.command()
@@ -38,7 +39,9 @@ def report(
     ] = None,
     as_of: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="Report as of this date (00:00 UTC) or time, not now."),
+        typer.Option(
+            metavar="TIME", help="A date (00:00 UTC) or time. Default: now, or the end of --events."
+        ),
     ] = None,
     as_json: JsonFlag = False,
     out: Annotated[
@@ -78,17 +81,17 @@ def report(
     """
     keys = list(dict.fromkeys(keys or []))
     moment = None if as_of is None else _moment(as_of)
-    builder = partial(_builder, context, engine, spark_master, memory_mb)
+    options = partial(_options, context, engine, spark_master, memory_mb)
     source: AbstractContextManager[Jobs]
     from_files = bool(experiment or events)
     if from_files:
         source = nullcontext(
-            _from_files(context, experiment, events or [], keys, moment, builder())
+            _from_files(context, experiment, events or [], keys, moment, options())
         )
     elif url and _means_the_service(context, moment):
         source = nullcontext(_from_service(Client.connect(url, settings.data, "read"), keys))
     else:
-        source = _from_data(settings, keys, moment, builder())
+        source = _from_data(settings, keys, moment, options())
 
     reports, failures = _run(source, out, None if from_files else settings.data)
     if not as_json:
@@ -122,18 +125,18 @@ def _given(context: typer.Context, how: str, *names: str) -> list[str]:
     ]
 
 
-def _builder(context: typer.Context, engine: str, master: str | None, memory: int | None) -> Build:
+def _options(
+    context: typer.Context, engine: str, master: str | None, memory: int | None
+) -> Options:
     from armwise.queries.choice import choose_engine
     from armwise.queries.source import Limits
-    from armwise.reporting.build import build_report
 
     if engine == "spark" and memory:
         raise InputError("--memory-mb is DuckDB's: give Spark its memory in spark-defaults.conf")
     # A variable may name the cluster for good, while most reports still run on DuckDB.
     if engine != "spark" and not _given(context, "COMMANDLINE", "spark_master"):
         master = None
-    chosen = choose_engine(engine, master)
-    return partial(build_report, engine=chosen, limits=Limits(memory_mb=memory))
+    return {"engine": choose_engine(engine, master), "limits": Limits(memory_mb=memory)}
 
 
 def _means_the_service(context: typer.Context, moment: datetime | None) -> bool:
@@ -155,7 +158,7 @@ def _from_files(
     events: Sequence[Path],
     words: Sequence[str],
     moment: datetime | None,
-    build: Build,
+    options: Options,
 ) -> Jobs:
     if definition is None or not events:
         raise InputError("a report from files needs both --experiment FILE and --events FILE")
@@ -163,13 +166,14 @@ def _from_files(
         raise InputError(f"--experiment and --events are the whole input: leave out {flags[0]}")
 
     from armwise.files.definitions import read_experiment
-    from armwise.reporting.api import event_log, moment_of
+    from armwise.reporting.api import event_log
+    from armwise.reporting.build import build_report
 
     experiment = read_experiment(definition)
     # A shell expands `--events *.csv` so that all files but the first arrive as plain words.
     more = [Path(word) for word in words if word != experiment.key or Path(word).is_file()]
     paths = list({path.resolve(): path for path in [*events, *more]}.values())
-    return {experiment.key: lambda: build(experiment, event_log(paths), moment_of(moment))}
+    return {experiment.key: lambda: build_report(experiment, event_log(paths), moment, **options)}
 
 
 def _from_service(client: Client, keys: Sequence[str]) -> Jobs:
@@ -182,18 +186,21 @@ def _from_data(
     settings: Settings,
     keys: Sequence[str],
     moment: datetime | None,
-    build: Build,
+    options: Options,
 ) -> Iterator[Jobs]:
+    from armwise_service.archive.reporting import make_report
     from armwise_service.archive.snapshot import snapshot
+
+    def job(experiment: "Experiment") -> "Report":
+        made = make_report(taken, experiment, moment, **options)
+        if made.unrecorded:
+            _tell(f"what is new in {experiment.key} is not on record, as {made.unrecorded}")
+        return made.report
 
     with snapshot(settings, keys=keys) as taken:
         for key in taken.expired:
             _tell(f"{key} is left out, as --keep-days has deleted its events")
-        at = moment or taken.at
-        yield {
-            e.key: partial(build, e, taken.events_of(e), at, rejected=taken.rejected_during(e, at))
-            for e in taken.experiments
-        }
+        yield {experiment.key: partial(job, experiment) for experiment in taken.experiments}
 
 
 def _run(

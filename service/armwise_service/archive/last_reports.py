@@ -1,0 +1,141 @@
+"""Each experiment's last report: the log serves it, and the archive keeps a copy."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from armwise.errors import InputError
+from armwise.results.record import Record
+from armwise_service.archive.archive import Archive
+from armwise_service.archive.forgotten import Forgotten
+from armwise_service.archive.migration import earlier_record
+from armwise_service.archive.place import key_of, name_for
+from armwise_service.log.base import FORMAT, Log, Write
+from armwise_service.log.reports import Reports, StoredReport
+
+_REPORTS = "reports"
+# In the table `meta`: when `forget` last began to anonymise the reports.
+_ANONYMISED = "reports-anonymised"
+_COPY_SECONDS = 3600
+# A segment of fewer users may be one person's, under their various ids.
+_FEW_USERS = 10
+_ID_LEFT_OUT = "An id has too many aliases to be a person, and links nobody."
+
+
+class LastReports:
+    """Make it before reading the events, so that it knows of any `forget` that came since."""
+
+    def __init__(self, log: Log, archive: Archive) -> None:
+        self._log = log
+        self._reports = Reports(log)
+        self._archive = archive
+        self._anonymised = log.get("meta", _ANONYMISED)
+
+    def store(self, key: str, new: StoredReport) -> None:
+        """Serve a report, and archive it unless the archive's copy is recent and says the same."""
+        old = self._reports.stored(key)
+        if old and old.stamp > new.stamp:
+            return
+        if self._overtaken():
+            new = _anonymous(new, self._archive.forgotten())
+        archived = old.stamp.archived if old and _can_stand_for(old, new) else 0
+        try:
+            if not archived:
+                self._write_copy(key, new)
+                archived = new.stamp.as_of
+        finally:
+            self._reports.store(key, new.stamped(archived=archived))
+            if self._overtaken():
+                self._anonymise(key)
+
+    def restore(self, key: str) -> None:
+        """Give the log the archive's copy if it has no report, and bring one of format 1 over."""
+        stamp = self._reports.stamp(key)
+        if stamp and stamp.format == FORMAT:
+            return
+        if stored := self._reports.stored(key) or read_archived(self._archive, key):
+            self.adopt(key, stored)
+
+    def adopt(self, key: str, stored: StoredReport) -> None:
+        """Store a report that was made elsewhere, with what it decided if it is of format 1."""
+        if (earlier := earlier_record(key, stored)) != Record():
+            self._archive.records.refresh()
+            self._archive.records.add(key, earlier)
+        self.store(key, stored.stamped(format=FORMAT))
+
+    def anonymise(self) -> None:
+        """Take out of every stored report whatever could name a person who was forgotten."""
+        # From here on, whoever stores a report that they began earlier does the same to it.
+        self._log.put([Write("meta", _ANONYMISED, str(time.time()).encode())])
+        for key in sorted({*self._reports.stamps(), *archived_keys(self._archive)}):
+            self._anonymise(key)
+
+    def _overtaken(self) -> bool:
+        return self._log.get("meta", _ANONYMISED) != self._anonymised
+
+    def _anonymise(self, key: str) -> None:
+        forgotten = self._archive.forgotten()
+        if (old := self._reports.stored(key)) and (new := _anonymous(old, forgotten)) is not old:
+            self._reports.store(key, new)
+        old = read_archived(self._archive, key)
+        if old and (new := _anonymous(old, forgotten)) is not old:
+            self._write_copy(key, new)
+
+    def _write_copy(self, key: str, stored: StoredReport) -> None:
+        self._archive.place.write(_name(key), msgspec.json.encode(stored))
+
+
+def archived_keys(archive: Archive) -> list[str]:
+    """The experiments of which the archive has a report."""
+    return [key_of(name.partition("/")[2]) for name in archive.place.names(_REPORTS)]
+
+
+def read_archived(archive: Archive, key: str) -> StoredReport | None:
+    """The archive's copy of an experiment's last report."""
+    try:
+        return msgspec.json.decode(archive.place.read(_name(key)), type=StoredReport)
+    except FileNotFoundError:
+        return None
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"{archive.place.path(_name(key))} is damaged ({error}): restore it from a backup, or "
+            "delete it"
+        ) from None
+
+
+def _name(key: str) -> str:
+    return f"{_REPORTS}/{name_for(key)}.json"
+
+
+def _can_stand_for(old: StoredReport, new: StoredReport) -> bool:
+    """Whether the archive's copy of the old report will do for the new one."""
+    recent = new.stamp.as_of - old.stamp.archived < _COPY_SECONDS
+    if not recent or old.stamp.revision != new.stamp.revision:
+        return False
+    before, after = _fields(old), _fields(new)
+    decided = ("verdict", "looks", "harm")
+    same = all(before["decision"][part] == after["decision"][part] for part in decided)
+    return same and after["state"] != "stopped"
+
+
+def _anonymous(stored: StoredReport, forgotten: Forgotten) -> StoredReport:
+    """It needs no id and no event, as an experiment's events may have expired long ago."""
+    report = _fields(stored)
+    values = forgotten.among(segment["value"] for segment in report["segments"])
+    report["segments"] = [
+        segment
+        for segment in report["segments"]
+        if segment["users"] >= _FEW_USERS and segment["value"] not in values
+    ]
+    if check := report["checks"].get("shared_ids"):
+        check["detail"] = _ID_LEFT_OUT
+    if report == _fields(stored):
+        return stored
+    changed = StoredReport(stored.stamp, msgspec.Raw(msgspec.json.encode(report)))
+    return changed.stamped(anonymised=time.time())
+
+
+def _fields(stored: StoredReport) -> dict[str, Any]:
+    """Untyped, so that a report of another release keeps all that it has."""
+    return msgspec.json.decode(stored.report, type=dict[str, Any])

@@ -1,0 +1,76 @@
+"""The one way to make a report of the service's data: from its record, which it extends."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from armwise.model.experiment import Experiment
+from armwise.queries.duck import open_duckdb
+from armwise.queries.engine import OpenEngine
+from armwise.queries.source import Limits
+from armwise.reporting.build import assess
+from armwise.results.record import Record
+from armwise.results.report import Report
+from armwise.stats.shrinkage import Prior
+from armwise_service.archive.migration import earlier_record
+from armwise_service.archive.snapshot import Snapshot, snapshot
+
+# Most experiments of a service have the same finished ones beside them, refresh after refresh.
+_fitted_prior = lru_cache(maxsize=256)(Prior.of)
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A report and, if it shows a look or alert that could not be recorded, why that is."""
+
+    report: Report
+    unrecorded: str | None = None
+
+
+def make_report(
+    taken: Snapshot,
+    experiment: Experiment,
+    as_of: datetime | None = None,
+    *,
+    limits: Limits | None = None,
+    engine: OpenEngine = open_duckdb,
+) -> Reported:
+    """The report as of the snapshot or an earlier moment. What is new in it goes on record."""
+    key, records, at = experiment.key, taken.archive.records, as_of or taken.at
+    earlier = earlier_record(key, taken.earlier[key]) if key in taken.earlier else Record()
+    record = records.of(key).followed_by(earlier)
+    assessed = assess(
+        experiment,
+        taken.events_of(experiment),
+        at,
+        record=record,
+        prior=_fitted_prior(tuple(tuple(other.lifts) for other in records.others(key))),
+        limits=limits,
+        rejected=taken.rejected_during(experiment, at),
+        engine=engine,
+    )
+    shown = record.followed_by(assessed.news)
+    if obstacle := _record(taken, key, earlier, assessed.news):
+        return Reported(assessed.report, None if shown == record else obstacle)
+    if records.of(key) == shown:
+        return Reported(assessed.report)
+    # Another process was first. Its look stands, and may rest on events that this snapshot lacks.
+    with snapshot(taken.settings, [key]) as again:
+        return make_report(again, experiment, as_of, limits=limits, engine=engine)
+
+
+def _record(taken: Snapshot, key: str, *news: Record) -> str | None:
+    """Add to an experiment's record, or say what stands in the way."""
+    archive = taken.archive
+    if not any(archive.records.lack(key, part) for part in news):
+        return None
+    if not taken.has_log:
+        return "the archive was read without the service's log: give --data or --redis-url"
+    try:
+        if not archive.open_to_records():
+            return "the archive is of an earlier format until an upgraded worker has run on it"
+        for part in news:
+            archive.records.add(key, part)
+    except OSError as error:
+        return f"the archive cannot be written: {' '.join(str(error).split())}"
+    return None
