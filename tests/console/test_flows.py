@@ -118,11 +118,16 @@ def test_a_draft_is_written_sized_and_saved_by_keyboard(page, service):
     assert "must look like" in page.inner_text("#arms-1-url-error")
 
     fill(page, {"key": "new-feed", "arms-1-url": "", "baseline-mean": "5%"})
-    fill(page, {"expected_lift": "10", "daily_users": "5,000"})
+    fill(page, {"days": "14", "daily_users": "5,000"})
     page.get_by_label("Remove arm 3").click()
     press(page, "Estimate users and weeks")
+    assert "With the 70,000 users of 14 days" in page.inner_text("#estimate")
+    assert page.locator("#estimate button").count() == 0
+
+    fill(page, {"expected_lift": "10"})
+    press(page, "Estimate users and weeks")
     same = experiment()
-    users = simulated_users(same.plan, {"conversion": Baseline(0.05)})
+    users = simulated_users(same, {"conversion": Baseline(0.05)})
     sizing = size(same, users, lift=0.1, daily_users=5000)
     assert f"{sizing.weeks:.1f}" in page.inner_text("#estimate")
     assert service.get("/v1/experiments/new-feed").status == 404
@@ -134,6 +139,7 @@ def test_a_draft_is_written_sized_and_saved_by_keyboard(page, service):
     draft = stored(service, "new-feed")
     assert [arm["name"] for arm in draft["arms"]] == ["control", MARKUP]
     assert (draft["plan"]["users"], draft["plan"]["expected_lift"]) == (sizing.users, 0.1)
+    assert draft["plan"]["days"] == 14
     assert (draft["state"], draft["history"][0]["by"]) == ("draft", "Ann")
 
     visit(page, "/console/new")

@@ -104,9 +104,17 @@ def test_a_past_interleaved_test_gives_the_shares_who_give_credit_and_who_tie(tm
     assert (preference["baseline"], preference["sd"] ** 2) == pytest.approx((0.4, 0.75))
 
 
-def test_a_past_split_test_says_nothing_of_credit(past):
-    options = ("--metric", "preference", "--events", past, "--like", "old", "--lift", "5%")
-    assert "no preferences" in " ".join(armwise("plan", *options, expect=2).stderr.split())
+@pytest.mark.parametrize(
+    ("like", "cause"),
+    [
+        ((), "name one with --like"),
+        (("--like", "old"), "no preferences"),
+        (("--like", "x"), "only 0"),
+    ],
+)
+def test_only_a_past_interleaved_test_says_who_gives_credit(past, like, cause):
+    options = ("--metric", "preference", "--events", past, *like, "--lift", "5%")
+    assert cause in " ".join(armwise("plan", *options, expect=2).stderr.split())
 
 
 @pytest.mark.parametrize(

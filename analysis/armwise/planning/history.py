@@ -28,6 +28,11 @@ def past_users(
     # DuckDB is not needed to plan from baselines.
     from armwise.queries.history import per_user
 
+    if definition.design == "interleave" and experiment is None:
+        raise InputError(
+            "only a past interleaved test shows how many users give credit: name one with --like, "
+            "or use --baseline"
+        )
     names = judged_metrics(definition)
     tables = per_user(log, definition.plan, names, as_of=as_of, experiment=experiment)
     entered = tables[names[0]]["entered"].to_numpy()
