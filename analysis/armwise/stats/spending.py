@@ -75,8 +75,9 @@ def _survivors(looks: tuple[tuple[float, float], ...], alpha: float) -> _Survivo
         crossing = 2 * previous.mass @ special.ndtr((centres - middle) / spread)
         low, high = (middle, high) if crossing > math.exp(log_budget) else (low, middle)
     z, weights = _grid(high)
-    density = _density((z[:, None] - centres) / spread) @ previous.mass / spread
-    return _Survivors(high, z, weights * density)
+    # It is the same on both sides of 0.
+    half = _density((z[_POINTS // 2 :, None] - centres) / spread) @ previous.mass / spread
+    return _Survivors(high, z, weights * np.append(half[:0:-1], half))
 
 
 def _unconditioned(log_budget: float) -> _Survivors:

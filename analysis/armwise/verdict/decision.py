@@ -10,7 +10,7 @@ from armwise.results.record import Record
 from armwise.stats import Moments, sample_ratio
 from armwise.stats.shrinkage import Prior
 from armwise.verdict import wording
-from armwise.verdict.doubts import untested_arms
+from armwise.verdict.doubts import find_doubts, untested_arms
 from armwise.verdict.forecast import forecasts
 from armwise.verdict.harm import harm_alerts, so_far
 from armwise.verdict.looks import take_look
@@ -18,6 +18,7 @@ from armwise.verdict.observations import Observations, Snapshot, Subset
 from armwise.verdict.outlook import outlook
 from armwise.verdict.rules import Rules
 from armwise.verdict.schedule import Calendar, midnights_after, next_look
+from armwise.verdict.variations import together
 from armwise.verdict.withdrawal import withdrawal
 
 
@@ -39,7 +40,8 @@ def update_record(
     looks = list(record.looks)
     since = looks[-1].look.at if looks else (first_known or rules.start) - datetime.resolution
     if record.verdict == "continue" and not record.earlier and _has_whole_windows(rules, now):
-        for at in midnights_after(since, now.at):
+        soonest = Calendar(rules, rules.start).soonest_look - datetime.resolution
+        for at in midnights_after(max(since, soonest), now.at):
             if taken := take_look(rules, [look.progress for look in looks], known_at(at)):
                 looks.append(taken)
                 if taken.verdict != "continue":
@@ -69,7 +71,7 @@ def decide(
     elif decision.verdict == "continue" and not record.earlier:
         decision = _running(rules, record, now, decision, stand_in)
     if decision.verdict not in ("continue", "invalid") and decision.looks:
-        decision = _with_forecast(rules, now, decision, prior or Prior())
+        decision = _with_forecast(rules, record, now, decision, prior or Prior())
     if not is_blind(rules, record, decision, now.at):
         return decision
     looks = [Look(at=k.at, users=k.users, share=k.share, bound=k.bound) for k in decision.looks]
@@ -136,13 +138,21 @@ def _running(
     )
 
 
-def _with_forecast(rules: Rules, now: Observations, decision: Decision, prior: Prior) -> Decision:
+def _with_forecast(
+    rules: Rules, record: Record, now: Observations, decision: Decision, prior: Prior
+) -> Decision:
     """From everyone who is mature by now, as those after the verdict had no part in its luck."""
     if decision.looks[-1].held_back:
         return decision
-    cutoff = now.at - Calendar.of(rules, now).delay(rules.primary)
-    mature = Subset(entered_by=min(cutoff, (rules.stop or now.at) - rules.primary.period))
-    snapshot = Snapshot(now.at, now.users(mature), now.measure([rules.primary.metric], mature))
+    primary = rules.primary
+    cutoff = now.at - Calendar.of(rules, now).delay(primary)
+    cutoff = min(cutoff, (rules.stop or now.at) - primary.period)
+    if record.looks:  # the wait for refunds may have grown since
+        cutoff = max(cutoff, record.looks[-1].progress[primary.metric].cutoff)
+    # A verdict can survive a doubt that still inflates its lift.
+    doubts = find_doubts(rules, now, Subset(entered_by=cutoff))
+    sound = together([d.variations[0] for d in doubts if d.variations]).subset(primary, cutoff)
+    snapshot = Snapshot(now.at, now.users(sound), now.measure([primary.metric], sound))
     found = forecasts(rules, snapshot, prior)
     why = decision.why + wording.forecast(rules, decision.verdict, decision.arm, found)
     return structs.replace(decision, forecast=found, why=why)

@@ -7,12 +7,15 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
+from armwise.stats import normal_bound
 from armwise.stats.moments import Floats
 from armwise.verdict.observations import DailyCounts, EntryDay
 from armwise.verdict.schedule import DAY, SETTLING, Calendar, midnight
 
 _LONGEST_RUN = 14
-# Hundreds of runs are tried at every look, so it takes a z that chance hardly ever gives.
+# Many runs are tried, so this chance is split over the days and arms. Five weeks give z = 3.7.
+_BY_CHANCE, _USUAL_DAYS = 0.0075, 35
+# How many standard errors short a run of nearly empty days must be.
 _LEAST_Z = 4
 _LEAST_ODDS_RATIO = 1.25
 _MOST_RUNS = 5
@@ -49,6 +52,7 @@ class GapFinder:
         for events, given in zip(self._events, counts.events.values(), strict=True):
             part = given[:days, : events.shape[1]]
             events[: len(part), : part.shape[1]] = part
+        self._weights = np.array([calendar.rules.weights.get(arm, 0) for arm in self._arms])
         self._running = np.ones(days, dtype=bool)
         if calendar.rules.pauses:
             self._running &= [calendar.paused_share(self._day(n)) <= 0.5 for n in range(days)]
@@ -62,7 +66,7 @@ class GapFinder:
             run = left & _between(first, end, len(left))
             gaps.append(self._describe(arm, run, left & ~run))
             left &= ~run
-        return gaps
+        return gaps or self._dips()
 
     def in_all_arms(self) -> list[Gap]:
         """Runs of days with next to none of the events that users of those ages have otherwise."""
@@ -73,13 +77,9 @@ class GapFinder:
         elsewhere = _ratio(events.sum(axis=0) - events, at_risk.sum(axis=0) - at_risk)
         seen, expected = events.sum(axis=1), (at_risk * elsewhere).sum(axis=1)
         low = seen < _GAP * expected
-        for weekday in range(7):
-            known = expected[weekday::7] > 0
-            if known.sum() > 1 and (seen < _LOW_WEEKDAY * expected)[weekday::7][known].all():
-                low[weekday::7] = False
-        edges = np.flatnonzero(np.diff(low, prepend=False, append=False)).reshape(-1, 2)
+        low &= ~_quiet_weekdays(seen, expected, low)
         gaps = []
-        for first, end in edges.tolist():
+        for first, end in _runs(low):
             scale = _ratio(at_risk[first:end].sum(axis=0), at_risk[~low].sum(axis=0))
             usual = events[~low].sum(axis=0)
             # The expected number is itself an estimate, from the other days' events.
@@ -100,13 +100,16 @@ class GapFinder:
         total = sums[:, -1].sum(axis=0)
         in_run = sums.sum(axis=0)[ends] - sums.sum(axis=0)[firsts]
         weight = _ratio(np.ones_like(total), total)
-        strongest, found = float(_LEAST_Z), None
-        for arm, own in enumerate(sums[:1] if len(sums) == 2 else sums):
+        tested = sums[:1] if len(sums) == 2 else sums
+        strongest = normal_bound(_BY_CHANCE / (max(len(days), _USUAL_DAYS) * len(tested)))
+        found = None
+        for arm, own in enumerate(tested):
             own_run, own_total = own[ends] - own[firsts], own[-1]
             agree = (own_run * (total - own_total - in_run + own_run)) @ weight
             differ = ((in_run - own_run) * (own_total - own_run)) @ weight
             spread = _ratio(own_total * (total - own_total), total**2 * np.maximum(total - 1, 0))
-            variance = (in_run * (total - in_run)) @ spread * self._counts.clustering
+            variance = (in_run * (total - in_run)) @ spread
+            variance *= self._clustering(arm, days, ends - firsts)
             z = np.abs(_ratio(agree - differ, np.sqrt(np.maximum(variance, 0))))
             z *= np.maximum(agree, differ) > _LEAST_ODDS_RATIO * np.minimum(agree, differ)
             best = int(z.round(9).argmax())
@@ -114,11 +117,44 @@ class GapFinder:
                 strongest, found = float(z[best]), (arm, int(firsts[best]), int(ends[best]))
         return found
 
+    def _clustering(self, arm: int, days: Days, lengths: NDArray[np.intp]) -> Floats:
+        """How much more the split varies, in runs of these lengths, than that of lone events.
+
+        One day holds only those of a user's events that come in a burst, which shows in how the
+        split scatters from day to day. A run of over a week is taken to hold them all.
+        """
+        own, total = self._events[arm, days], self._events[:, days].sum(axis=0)
+        share = _ratio(own.sum(axis=0), total.sum(axis=0))
+        alone = (share * (1 - share) * total * (1 - _ratio(total, total.sum(axis=0)))).sum()
+        scatter = _ratio(((own - share * total) ** 2).sum(), alone)
+        most = self._counts.clustering
+        return np.interp(lengths, (1, 8), (min(max(float(scatter), 1), most), most))
+
+    def _dips(self) -> list[Gap]:
+        """Runs on which an arm has next to nothing, beside the other arms and the days around.
+
+        Where users enter at once, as for a mailing, no other day has users of the same age. At the
+        start or the end of their windows such a run may be the arm's effect, and is left alone.
+        """
+        daily, gaps = self._events.sum(axis=2), []
+        for arm, own in enumerate(daily):
+            odds = _ratio(self._weights[arm], self._weights.sum() - self._weights[arm])
+            fair = (daily.sum(axis=0) - own) * odds
+            for first, end in _runs(self._running & (own < _GAP * fair)):
+                around = min(own[first - 1], own[end]) if first > 0 and end < len(own) else 0
+                seen, expected = own[first:end].sum(), fair[first:end].sum()
+                error = math.sqrt(expected * (1 + odds) * self._counts.clustering)
+                if seen < _GAP * around * (end - first) and expected - seen > _LEAST_Z * error:
+                    days = self._day(first), self._day(end - 1)
+                    gaps.append(Gap(self._counts.event_type, *days, self._arms[arm]))
+        return gaps
+
     def _describe(self, tested: int, run: Days, rest: Days) -> Gap:
         """Name the arm, and the side, that moved furthest from what its users do on other days."""
         arm, moved = self._furthest(tested, run, rest)
         other_side = None
-        first, last = self._ends(rest & self._events.any(axis=(0, 2)))
+        rest = rest & self._events.any(axis=(0, 2))
+        first, last = self._ends(rest)
         if (last - first).days < _LONGEST_RUN and not first < self._ends(run)[0] < last:
             # The days before a moment differ from those after it. Events go missing more often
             # than they are made up, so the side with fewer is named, and both are doubted.
@@ -157,6 +193,25 @@ def user_days(counts: DailyCounts, entry: list[EntryDay], days: float) -> Floats
         covered = ends - np.maximum(ages, cohort.time_of_day + opens)
         found[first + ages[covered > 0], ages[covered > 0]] = cohort.users * covered[covered > 0]
     return found
+
+
+def _quiet_weekdays(seen: Floats, expected: Floats, low: Days) -> Days:
+    """The days whose weekday is low every week. A whole week of low days is no weekly habit."""
+    usual = np.ones(len(low), dtype=bool)
+    for first, end in _runs(low):
+        usual[first:end] = end - first < 7
+    quiet = np.zeros(len(low), dtype=bool)
+    for weekday in range(7):
+        known = expected[weekday::7] > 0
+        under = (seen < _LOW_WEEKDAY * expected)[weekday::7]
+        quiet[weekday::7] = known.sum() > 1 and under[known].all()
+    return quiet & usual
+
+
+def _runs(days: Days) -> list[tuple[int, int]]:
+    """The first day of each run, and the day after its last."""
+    edges = np.flatnonzero(np.diff(days, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def _between(first: int, end: int, days: int) -> Days:

@@ -146,6 +146,8 @@ class _Look:
         if held and held[0].verdict != "inconclusive":
             claim, objections = held
             why = wording.held_back(rules, claim.verdict, claim.arms, objections, ended=last)
+            if last:
+                why += wording.untested(untested_arms(rules, self.observed, self.users))
             return self._recorded(verdict, why, held_back=objections)
         why = wording.undecided(rules, self.findings, self.snapshot.total, ended=last)
         return self._recorded(verdict, why + self._caveats() if last else why)

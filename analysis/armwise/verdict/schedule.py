@@ -63,6 +63,12 @@ class Calendar:
         primary = self.rules.primary
         return self.last_entry(primary) + self.delay(primary) <= self.at
 
+    @property
+    def soonest_look(self) -> datetime:
+        """No look comes before this, whatever the data."""
+        primary = self.rules.primary
+        return min(self.moment_of(FIRST_DAYS), self.last_entry(primary)) + self.delay(primary)
+
     def days_by(self, moment: datetime) -> float:
         """The days of entrants from the start up to a moment."""
         paused = (max(min(end, moment) - start, timedelta()) for start, end in self._pauses())

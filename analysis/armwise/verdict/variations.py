@@ -32,7 +32,7 @@ class Variation:
         by_subset: dict[Subset, dict[str, None]] = {}
         for criterion in rules.judged:
             if criterion.metric in cutoffs:
-                subset = self._subset(criterion, cutoffs[criterion.metric])
+                subset = self.subset(criterion, cutoffs[criterion.metric])
                 by_subset.setdefault(subset, {})[criterion.metric] = None
         found: dict[str, ByArm] = {}
         for subset, metrics in by_subset.items():
@@ -42,7 +42,8 @@ class Variation:
             found[rules.primary.metric] = {a: m.scaled(self.factors.get(a, 1)) for a, m in arms}
         return found
 
-    def _subset(self, criterion: Criterion, cutoff: datetime | None) -> Subset:
+    def subset(self, criterion: Criterion, cutoff: datetime | None) -> Subset:
+        """The users and events that it leaves to a metric."""
         subset = Subset(
             entered_after=self.entered_after,
             entered_by=cutoff,

@@ -22,19 +22,22 @@ def withdrawal(rules: Rules, decided: RecordedLook, now: Observations) -> Withdr
     present = now.folds(Subset(entered_by=decided.progress[rules.primary.metric].cutoff))
     for arm in (arm for arm in rules.treatments if arm in then):
         compared = [arm] if rules.paired else [rules.control, arm]
-        if not all(
-            name in folds and sum(folds[name].denominators)
-            for name in compared
-            for folds in (then, present)
-        ):
+        sums = [folds.get(name) for folds in (then, present) for name in compared]
+        if not all(one and any(one.denominators) for one in sums):
+            continue
+        before, after = (_lift([_value(f[name]) for name in compared]) for f in (then, present))
+        if after is None:
             continue
         estimate = (decided.look.effects or {})[arm]
         judged = estimate.diff if rules.paired else estimate.lift
-        before, after = (_lift([_value(f[name]) for name in compared]) for f in (then, present))
-        if not judged or before is None or after is None:
+        if before is None:
+            # Over a control that had nothing, such as one whose orders were not logged.
+            judged, left = math.inf, after
+        elif judged:
+            # The look's lift was adjusted by CUPED, so only the change is taken from plain ones.
+            left = judged + after - before
+        else:
             continue
-        # The look's lift was adjusted by CUPED, so only the change is taken from the plain ones.
-        left = judged + after - before
         if left / judged < _LEAST_KEPT and abs(_change_z(compared, then, present)) > _LEAST_Z:
             return Withdrawal(at=now.at, why=wording.withdrawn(rules, decided, arm, judged, left))
     return None
@@ -54,7 +57,7 @@ def _lift(values: list[float]) -> float | None:
 def _change_z(arms: list[str], then: Mapping[str, Folds], now: Mapping[str, Folds]) -> float:
     """The arms' changes against each other, once what they have in common is scaled out."""
     before, after = ([_value(folds[arm]) for arm in arms] for folds in (then, now))
-    common = sum(after) / sum(before) if len(arms) > 1 and sum(before) else 1
+    common = sum(after) / sum(before) if len(arms) > 1 and sum(before) != 0 else 1
     changes = [new - common * old for old, new in zip(before, after, strict=True)]
     gap = changes[-1] - sum(changes[:-1])
     parts = [_influence(now[arm]) - common * _influence(then[arm]) for arm in arms]

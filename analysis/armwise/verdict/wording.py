@@ -1,5 +1,6 @@
 """The verdict in words, for a reader who is no statistician."""
 
+import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
@@ -96,9 +97,10 @@ def forecast(rules: Rules, verdict: Verdict, arm: str | None, found: Mapping[str
 def withdrawn(rules: Rules, decided: RecordedLook, arm: str, then: float, now: float) -> str:
     """Why a verdict no longer stands."""
     verdict = f"ship {decided.arm}" if decided.verdict == "ship" else f"keep {rules.control}"
+    was = f"{then:+.1%}" if math.isfinite(then) else "from nothing"
     return (
         f"The verdict of {_date(decided.look.at)}, to {verdict}, is withdrawn: on the same users, "
-        f"the change in {rules.primary.metric} with {arm} was {then:+.1%} then and is {now:+.1%} "
+        f"the change in {rules.primary.metric} with {arm} was {was} then and is {now:+.1%} "
         "with the refunds and other events that have come since. Undo what was done on it, and "
         "test again under a new key."
     )
