@@ -1,193 +1,157 @@
-"""Runs one row's experiments day by day, and judges each with `armwise.verdict.decide`."""
+"""One run of a row, judged by the code that reports use, with simpler tests set beside it."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
+from functools import cached_property
+from statistics import fmean
 
-import numpy as np
-
-from armwise.model.arm import Arm
-from armwise.model.experiment import Experiment
-from armwise.model.plan import Plan
-from armwise.planning import Population, size
-from armwise.planning.resampling import Columns, Resampler
-from armwise.stats import contrast, estimate, two_sided_p
-from armwise.stats.moments import Floats
-from armwise.verdict import SETTLING, Rules, Snapshot, decide, harm_alerts, look_times
+import armwise
+from armwise.queries.source import EventLog
+from armwise.results.decision import Decision, Forecast
+from armwise.results.record import Record
+from armwise.stats import contrast, estimate, normal_bound
+from armwise.verdict import SETTLING, Rules, Snapshot, Subset, decide, harm_alerts, update_record
+from armwise.verdict.evidence import primary_evidence
+from armwise.verdict.harm import so_far
+from benchmarks.calibration.log import days_to, moment
+from benchmarks.calibration.observations import Simulated
 from benchmarks.calibration.rows import Row
-from benchmarks.calibration.shop import WINDOW, Shop
 
-# A Saturday, so that the four Mondays each see one more whole week of users.
-START = datetime(2026, 1, 3, tzinfo=UTC)
-DAILY_USERS, ENTRY_DAYS = 1500, 28
-LAST_DAY = ENTRY_DAYS + WINDOW + SETTLING.days
-MONDAYS = range(2, LAST_DAY + 1, 7)
-ALPHA = 0.05
-_BATCH = 100
+_WEEKS = (7, 14, 21, 28, 35)
+_TREATMENT = "new"
 
 
-@dataclass(frozen=True)
-class Rates:
-    """Shares of a row's experiments. A call is `ship` or `keep_control`, or else a p < 0.05."""
+class Run:
+    """Each property is one experiment's part in a column, or None where it has none."""
 
-    lift: float
-    planned_power: float | None
-    called: float
-    shipped: float
-    harm: float
-    covered: float
-    covered_cuped: float
-    weekly_tests: float
-    per_impression: float
+    def __init__(self, row: Row, seed: object) -> None:
+        self.row, self.as_of = row, moment(row.read_on)
+        self.experiment, self.log = row.simulate(seed)
+        self.rules = Rules.from_plan(self.experiment)
+        self.data = Simulated(self.log, self.rules)
+        now = self.data.at(self.as_of)
+        self.record = update_record(self.rules, Record(), now, self.data.at)
+        self.decision = decide(self.rules, self.record, now)
 
+    def through_sql(self) -> Decision:
+        """The decision that `armwise report` gives from the run's events."""
+        events = EventLog(tables=[self.log.table()])
+        return armwise.report(self.experiment, events, self.as_of).decision
 
-@dataclass(frozen=True)
-class _Trial:
-    """One experiment. By arm: running totals over days of entry, starting from none."""
+    @property
+    def ships(self) -> bool:
+        """Any arm shipped, and was not withdrawn."""
+        return self.decision.verdict == "ship"
 
-    rules: Rules
-    whole: Columns
-    partial: Columns
-    users: dict[str, Floats]
-    # Of whole windows, on every metric; and by age in days, on the primary one.
-    mature: dict[str, Floats]
-    by_age: dict[str, Floats]
+    @property
+    def ships_the_better_arm(self) -> bool:
+        return self.decision.arm == _TREATMENT
 
-    def first(self, days: int, at: datetime, metrics: list[str]) -> Snapshot:
-        """The whole windows of the users who entered in the first days."""
-        moments = {
-            metric: {arm: self.whole.moments(metric, s[days]) for arm, s in self.mature.items()}
-            for metric in metrics
-        }
-        return Snapshot(at, {arm: int(n[days]) for arm, n in self.users.items()}, moments)
+    @property
+    def keeps_control(self) -> bool:
+        return self.decision.verdict == "keep_control"
 
-    def table(self, day: int) -> Snapshot:
-        """Everyone so far, open windows included, as the report's table shows them."""
-        metric, entered = self.rules.primary.metric, np.arange(day)
-        ages = np.minimum(day - entered, WINDOW) - 1
-        moments = {
-            arm: self.partial.moments(metric, (s[entered + 1, ages] - s[entered, ages]).sum(axis=0))
-            for arm, s in self.by_age.items()
-        }
-        users = {arm: int(n[day]) for arm, n in self.users.items()}
-        return Snapshot(START + timedelta(days=day), users, {metric: moments})
+    @property
+    def names_a_winner(self) -> bool:
+        return self.ships or self.keeps_control
 
-    def significant(self, table: Snapshot) -> bool:
-        """Whether any arm's plain p is under 0.05."""
-        primary = self.rules.primary
-        control, *others = table.metrics[primary.metric].values()
-        found = (contrast(control, other, share=primary.share) for other in others)
-        return any(one is not None and one.p < ALPHA for one in found)
+    @property
+    def withdrawn(self) -> bool:
+        return self.decision.withdrawn is not None
 
+    @property
+    def held_back(self) -> bool | None:
+        """Of the runs that reached a bound: whether a doubt held one back, if only for a day."""
+        held = any(set(look.held_back) - {"later_users"} for look in self.decision.looks)
+        return held if held or self.record.verdict in ("ship", "keep_control") else None
 
-def measure(row: Row, shop: Shop, runs: int, rng: np.random.Generator) -> Rates:
-    """Run a row. The second arm is the one that differs, if any does."""
-    experiment = _experiment(row)
-    rules = Rules.from_plan(experiment)
-    shop = treated = shop.with_bots(rng) if row.bots else shop
-    lift, planned_power = 0.0, None
-    if row.lifted:
-        metrics = {name: shop.outcomes(name) for name in (row.primary, *row.guardrails)}
-        sizing = size(experiment, Population("the shop", metrics), users=DAILY_USERS * ENTRY_DAYS)
-        lift, planned_power = sizing.lift, sizing.power if row.planned else None
-        treated = shop.lifted(row.primary, lift, rng)
-    elif row.sooner:
-        treated = shop.buying_sooner()
-    before, after = (one.outcomes(row.primary).moments.value for one in (shop, treated))
-    results = [_judge(t, row, after - before) for t in _trials(rules, shop, treated, runs, rng)]
-    return Rates(lift, planned_power, *np.mean(results, axis=0).tolist())
+    @property
+    def last_day(self) -> float:
+        """That of the last look or, if it gave no verdict, of a stop after it."""
+        if self.decision.verdict == "continue":
+            raise ValueError(f"a run of {self.row.name!r} has not ended by day {self.row.read_on}")
+        ends = [look.at for look in self.decision.looks]
+        if self.record.verdict == "continue":
+            ends.append(self.rules.stop or self.as_of)
+        return days_to(max(ends))
 
+    @property
+    def true_lift(self) -> float:
+        """Of the second arm on the primary metric, before any refund."""
+        shop = self.row.shop
+        if self.row.primary == "ctr":
+            return shop.click_lift
+        buyers = [sum(crowd.daily) * crowd.buying for crowd in shop.crowds]
+        return fmean([crowd.lift for crowd in shop.crowds], buyers) + self.log.drawn_lift
 
-def _experiment(row: Row) -> Experiment:
-    users = DAILY_USERS * ENTRY_DAYS if row.planned else None
-    return Experiment(
-        key="calibration",
-        control="arm 0",
-        arms=[Arm(name=f"arm {place}", weight=weight) for place, weight in enumerate(row.weights)],
-        plan=Plan(primary=row.primary, users=users, guardrails=row.guardrails, alpha=ALPHA),
-        start=START,
-        stop=None if row.planned else START + timedelta(days=ENTRY_DAYS + WINDOW),
-    )
+    @property
+    def harm_alert(self) -> bool:
+        """In any weekly report."""
+        return any(harm_alerts(self.rules, snapshot) for snapshot in self._weekly)
 
+    @property
+    def weekly_tests_differ(self) -> bool:
+        return any(abs(z) > normal_bound(self.rules.alpha) for z in self._weekly_z())
 
-def _trials(
-    rules: Rules, shop: Shop, treated: Shop, runs: int, rng: np.random.Generator
-) -> Iterator[_Trial]:
-    primary = rules.primary.metric
-    names = dict.fromkeys(("ctr", *(c.metric for c in (rules.primary, *rules.guardrails))))
+    @property
+    def weekly_tests_ship(self) -> bool:
+        return any(z > normal_bound(self.rules.alpha) for z in self._weekly_z())
 
-    def opened(one: Shop, days: int) -> dict:
-        return {primary: one.outcomes(primary, days)}
+    @property
+    def fixed_test_ships(self) -> bool:
+        """With one look, at the plan's end, and with the same limits and CUPED."""
+        observed = self.data.at(self._plans_end)
+        metrics = observed.measure([self.row.primary], self._planned)
+        evidence = primary_evidence(self.rules, Snapshot(observed.at, {}, metrics), _TREATMENT)
+        return evidence.score > normal_bound(self.rules.alpha_per_arm)
 
-    whole, partial = Columns({n: shop.outcomes(n) for n in names}), Columns(opened(shop, WINDOW))
+    @property
+    def interval_covers(self) -> bool:
+        """The table's interval of the lift, with CUPED, at the plan's end."""
+        table = self.data.at(self._plans_end, limited=False)
+        arms = table.measure([self.row.primary], self._planned)[self.row.primary]
+        compared = arms[self.rules.control], arms[_TREATMENT]
+        interval = estimate(*compared, share=self.rules.primary.share, cuped=True).lift_ci
+        return interval is not None and interval[0] <= self.true_lift <= interval[1]
 
-    def resampler(one: Shop) -> Resampler:
-        ages = (partial.of_users(opened(one, days)) for days in range(1, WINDOW + 1))
-        return Resampler(
-            np.hstack([*ages, whole.of_users({n: one.outcomes(n) for n in names})]), rng
-        )
+    @cached_property
+    def headline(self) -> Forecast | None:
+        """On the day of a ship."""
+        if not self.ships:
+            return None
+        then = self.data.at(self.decision.looks[-1].at)
+        return decide(self.rules, self.record, then).forecast[_TREATMENT]
 
-    arms = dict.fromkeys(rules.weights, resampler(shop))
-    if treated is not shop:
-        arms[rules.treatments[0]] = resampler(treated)
-    split = WINDOW * partial.width
-    entering = [0] + [DAILY_USERS] * LAST_DAY
-    for done in range(0, runs, _BATCH):
-        batch = min(_BATCH, runs - done)
-        counts = rng.multinomial(entering, list(rules.weights.values()), (batch, len(entering)))
-        sums = {a: arms[a].sums(counts[..., k]).cumsum(axis=1) for k, a in enumerate(arms)}
-        for run in range(batch):
-            yield _Trial(
-                rules,
-                whole,
-                partial,
-                users=dict(zip(arms, counts[run].cumsum(axis=0).T, strict=True)),
-                mature={arm: s[run, :, split:] for arm, s in sums.items()},
-                by_age={
-                    arm: s[run, :, :split].reshape(len(entering), WINDOW, -1)
-                    for arm, s in sums.items()
-                },
-            )
+    @property
+    def _planned(self) -> Subset:
+        return Subset(entered_by=moment(self.rules.days))
+
+    @property
+    def _plans_end(self) -> datetime:
+        return moment(self.rules.days) + self.rules.primary.period + SETTLING
+
+    @cached_property
+    def _weekly(self) -> list[Snapshot]:
+        return [so_far(self.rules, self.data.at(moment(day))) for day in _WEEKS]
+
+    def _weekly_z(self) -> list[float]:
+        found = []
+        for snapshot in self._weekly:
+            control, *others = snapshot.metrics[self.row.primary].values()
+            found += [contrast(control, arm, share=self.rules.primary.share) for arm in others]
+        return [one.z for one in found if one]
 
 
-def _judge(trial: _Trial, row: Row, true_diff: float) -> list[bool]:
-    """One experiment's part in each of the `Rates`."""
-    rules, end = trial.rules, START + timedelta(days=LAST_DAY)
-    if row.impatient:
-        days = range(1, ENTRY_DAYS + WINDOW)
-        if stop := next((day for day in days if trial.significant(trial.table(day))), None):
-            rules = replace(rules, stop=START + timedelta(days=stop))
-    judged = [row.primary, *row.guardrails]
-    looks = (
-        trial.first(max((at - SETTLING - rules.period - START).days, 0), at, judged)
-        for at in look_times(rules, end)
-    )
-    tables = [trial.table(day) for day in MONDAYS]
-    decision = decide(rules, looks, tables[-1])
-
-    final = trial.first(ENTRY_DAYS, end, [row.primary, "ctr"])
-    control, arm, *_ = final.metrics[row.primary].values()
-    intervals = [
-        estimate(control, arm, share=rules.primary.share, cuped=cuped).diff_ci
-        for cuped in (False, True)
-    ]
-    return [
-        decision.verdict in ("ship", "keep_control"),
-        decision.arm == rules.treatments[0],
-        any(harm_alerts(rules, table) for table in tables),
-        *(interval[0] <= true_diff <= interval[1] for interval in intervals),
-        any(map(trial.significant, tables)),
-        _impressions_differ(final),
-    ]
-
-
-def _impressions_differ(final: Snapshot) -> bool:
-    """A two-proportion test of ctr, as if each item shown had been randomised on its own."""
-    control, *others = final.metrics["ctr"].values()
-    for other in others:
-        rate = (control + other).value
-        error = math.sqrt(rate * (1 - rate) * sum(m.value / m.total for m in (control, other)))
-        if two_sided_p((other.value - control.value) / error) < ALPHA:
-            return True
-    return False
+def differences(arrays: Decision, sql: Decision) -> list[str]:
+    """Where two decisions on one run part: in the verdict, or in a look's day, users or z."""
+    found = []
+    if (arrays.verdict, arrays.arm) != (sql.verdict, sql.arm):
+        found.append(f"{arrays.verdict} {arrays.arm} against {sql.verdict} {sql.arm}")
+    if len(arrays.looks) != len(sql.looks):
+        found.append(f"{len(arrays.looks)} looks against {len(sql.looks)}")
+    for ours, theirs in zip(arrays.looks, sql.looks, strict=False):
+        facts = [(look.at, look.users, look.held_back) for look in (ours, theirs)]
+        scores = ((z or 0, theirs.z[arm] or 0) for arm, z in ours.z.items())
+        if facts[0] != facts[1] or not all(math.isclose(*z, abs_tol=1e-6) for z in scores):
+            found.append(f"the look {facts[0]} with z {ours.z} against {facts[1]} with {theirs.z}")
+    return found
