@@ -2,15 +2,17 @@
 
 import json
 import os
+import re
 import shlex
 
 import pytest
 from typer.testing import CliRunner
 
 from armwise.errors import InputError
-from armwise.reporting import build
+from armwise.render.spreadsheet import COLUMNS
+from armwise_service.archive import reporting
 from armwise_service.cli.main import app
-from tests.render import shop
+from tests.render import courses, shop
 from tests.render.views import Parsed
 from tests.support.docs import code_block
 from tests.support.needs import ROOT
@@ -88,20 +90,29 @@ def test_the_examples_in_the_docs_run(service, tmp_path):
 
 def test_the_docs_name_every_field_of_the_json(shipped):
     docs = (ROOT / "docs" / "report.md").read_text()
-    parts = (shipped, shipped.decision, shipped.decision.looks[0], shipped.metrics["conversion"])
+    decision, metric = shipped.decision, courses.odd_orders().metrics["revenue"]
+    parts = [shipped, decision, decision.looks[0], decision.forecast["neighbours"], metric]
+    parts += [metric.limited, courses.first_week().decision.outlook]
+    parts += courses.paused_for_harm().decision.harm
     fields = {field for part in parts for field in part.__struct_fields__}
     assert {field for field in fields if f"`{field}`" not in docs} == set()
 
 
+def test_the_docs_name_every_column_of_the_csv():
+    docs = (ROOT / "docs" / "report.md").read_text().split("## The CSV")[1]
+    named = {re.sub("^(cuped|limited)_(?!mean)", "", column) for column in COLUMNS}
+    assert {column for column in named if f"`{column}`" not in docs} == set()
+
+
 def test_one_experiment_failing_does_not_lose_the_others(service, tmp_path, monkeypatch):
-    real = build.build_report
+    real = reporting.assess
 
     def failing(experiment, *args, **options):
         if experiment.key == "cart":
             raise MemoryError("no room")
         return real(experiment, *args, **options)
 
-    monkeypatch.setattr(build, "build_report", failing)
+    monkeypatch.setattr(reporting, "assess", failing)
     done = run("--data", service.data, "--out", "week", "--json", expect=1)
     assert [report["experiment"] for report in json.loads(done.stdout)] == ["home-feed"]
     assert "no report for cart: MemoryError: no room" in done.stderr

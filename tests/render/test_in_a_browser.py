@@ -1,8 +1,10 @@
 import pytest
+from msgspec.structs import replace
 
 from armwise.render.folder import write_folder
 from armwise.render.html import report_body
 from armwise.render.pages import STYLESHEET
+from tests.render import courses
 from tests.support.browser import PHONE_WIDTH, open_page, overflow
 
 CUT_OFF_TABLES = """[...document.querySelectorAll('.scroll')]
@@ -11,10 +13,12 @@ CUT_OFF_TABLES = """[...document.querySelectorAll('.scroll')]
 
 @pytest.fixture(scope="module")
 def folder(shipped, blind, crowded, tmp_path_factory):
-    return write_folder([shipped, blind, crowded], tmp_path_factory.mktemp("week")).parent
+    others = {"held": courses.held_back(20), "odd": courses.odd_orders()}
+    reports = [shipped, blind, crowded, *(replace(r, experiment=k) for k, r in others.items())]
+    return write_folder(reports, tmp_path_factory.mktemp("week")).parent
 
 
-@pytest.mark.parametrize("name", ["index", "home-feed", "early", "crowded"])
+@pytest.mark.parametrize("name", ["index", "home-feed", "early", "crowded", "held", "odd"])
 def test_a_page_loads_nothing_else_and_fits_any_width(browser, folder, name):
     page = open_page(browser, folder / f"{name}.html")
     assert (len(page.requested), page.problems) == (1, [])

@@ -3,7 +3,6 @@
 import csv
 
 import pyarrow as pa
-import pytest
 from msgspec.structs import replace
 
 import armwise
@@ -14,12 +13,8 @@ from armwise.render.outline.readings import effect_of, reading
 from armwise.render.outline.units import change
 from armwise.results.decision import HarmAlert
 from armwise.results.report import BoughtAnyway
-from tests.render import shop
+from tests.render import courses, shop
 from tests.render.views import every_view, page_text, terminal
-
-
-def lift(value):
-    return numbers.percent(value, signed=True)
 
 
 def words(report, name):
@@ -38,21 +33,13 @@ def test_the_page_reads_from_the_verdict_down_to_the_method(shipped):
     assert "is within that range" in text
 
 
-def test_the_headline_is_the_effect_that_was_judged_and_not_that_of_all_users(shipped):
-    judged = lift(shipped.decision.looks[-1].effects["neighbours"].lift)
-    of_all = lift(shipped.metrics["conversion"].effects["neighbours"].lift)
-    assert judged != of_all
-    for view in every_view(shipped):
-        assert view.index(judged) < view.index("too recent for the verdict") < view.index(of_all)
-
-
 def test_a_small_p_before_a_verdict_is_only_a_lean(early):
     assert early.decision.verdict == "continue"
     assert early.metrics["conversion"].effects["neighbours"].p < 0.001
     assert (words(early, "conversion"), words(early, "revenue")) == ("leans better",) * 2
     for view in every_view(early):
         assert "that is not a verdict" in view
-    assert "Change in conversion:" not in terminal(early)
+    assert "Forecast for conversion:" not in terminal(early)
 
 
 def test_a_small_p_stays_a_lean_when_the_test_ends_inconclusive(early):
@@ -123,7 +110,7 @@ def test_a_finished_test_shows_a_tiny_p_and_why_it_has_no_lift():
         assert "<0.001" in view.replace("< ", "<")
         assert effect.reason in view
         assert "+15.00 pp" in view
-        assert "Users judged" not in view
+        assert "of the plan" not in view
         assert "--weights" in view
         assert "so far" not in view
 
@@ -136,30 +123,14 @@ def test_an_experiment_with_no_users_says_so_and_shows_no_table(tmp_path):
         assert "interval)" not in view
 
 
-@pytest.fixture(scope="module")
-def interleaved(tmp_path_factory):
-    def events():
-        for number in range(1000):
-            who = {
-                "user": f"u{number}",
-                "time": shop.START.timestamp() + number,
-                "experiment": "mix",
-            }
-            yield {"type": "exposure", "arm": "ab"[number % 2], **who}
-            shown = {"request": f"r{number}", **who}
-            yield {"type": "impression", "items": ["x", "y"], "teams": ["a", "b"], **shown}
-            yield {"type": "click", "item": "x" if number % 4 == 0 else "y", **shown}
-
-    log = shop.write_events(tmp_path_factory.mktemp("mix") / "log.jsonl", events())
-    definition = shop.definition({"a": 0, "b": 0}, "mix", design="interleave")
-    return armwise.report(definition, log, shop.AS_OF)
-
-
-def test_interleaving_gives_the_preference_and_asks_for_a_split_test(interleaved):
-    for view in every_view(interleaved):
+def test_interleaving_gives_the_preference_and_asks_for_a_split_test():
+    report = courses.interleaved(25)
+    for view in every_view(report):
         assert "Ship b" in view
-        assert "+50.00 pp" in view
+        # Of the 701 users judged, 525 chose b.
+        assert view.index("+49.79 pp") < view.index("+50.00 pp")
         assert "still need a split test" in view
+        assert "forecast" not in view.lower()
 
 
 def test_the_share_bought_anyway_comes_with_its_interval(shipped):

@@ -1,12 +1,15 @@
 """A report's views as plain text."""
 
+import csv
 import io
 from html.parser import HTMLParser
 
 from rich.console import Console
 
 from armwise.render.html import report_page
+from armwise.render.index import index_page
 from armwise.render.markdown import report_markdown
+from armwise.render.spreadsheet import report_csv
 from armwise.render.terminal import print_report
 
 
@@ -36,6 +39,16 @@ def terminal(report, width=80):
 
 def page_text(report):
     return Parsed(report_page(report)).text
+
+
+def index_text(report):
+    return Parsed(index_page([report], {report.experiment: "one"}, {}, None)).text
+
+
+def csv_rows(report):
+    """By metric and arm."""
+    rows = csv.DictReader(io.StringIO(report_csv(report).decode("utf-8-sig")))
+    return {(row["metric"], row["arm"]): row for row in rows}
 
 
 def every_view(report):

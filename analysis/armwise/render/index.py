@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from armwise.offline.backtesting.track_record import live_winner
 from armwise.render import numbers
-from armwise.render.outline.blocks import Block, Paragraph
+from armwise.render.outline.blocks import Block, Paragraph, note
 from armwise.render.outline.comparisons import by_arm
-from armwise.render.outline.overview import experiments_table, track_record_section
+from armwise.render.outline.overview import experiments_table, forecast_note, track_record_section
 from armwise.render.pages import render_template
 from armwise.render.text import plural, sentence
 from armwise.results.backtest import MetricRecord, TrackRecord
@@ -27,6 +27,8 @@ def index_page(
     if reports:
         links = {key: f"{stem}.html" for key, stem in stems.items()}
         blocks.append(experiments_table(reports, links))
+        if shrunk := forecast_note(reports):
+            blocks.append(note(shrunk))
     elif not failures:
         blocks.append(
             Paragraph(

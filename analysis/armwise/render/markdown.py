@@ -27,7 +27,8 @@ def report_markdown(report: Report) -> str:
     parts = [f"# {_escape(report.experiment)}", _line(summary.context)]
     if report.hypothesis:
         parts.append(_line(f"Hypothesis: {report.hypothesis}"))
-    top: list[Block] = [Paragraph(summary.why), *summary.remarks, Facts(summary.facts)]
+    top: list[Block] = [Paragraph(summary.why, coded=True), *summary.remarks]
+    top += [Facts(summary.facts), *summary.notes]
     parts += [f"## {_escape(summary.headline)}", *_blocks(top)]
     for section in sections(report):
         if written := list(_blocks(section.blocks)):

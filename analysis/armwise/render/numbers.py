@@ -43,6 +43,12 @@ def percent(value: float | None, signed: bool = False) -> str:
     return f"{_sign(value, signed)}{digits}%"
 
 
+def progress(share: float) -> str:
+    """A whole percentage, which is 0% or 100% only where the share is."""
+    rounded = round(share * 100)
+    return f"{min(max(rounded, 1), 99) if 0 < share < 1 else rounded}%"
+
+
 def count(value: float | None) -> str:
     """A whole number with separators."""
     return MISSING if value is None else f"{value:,.0f}"

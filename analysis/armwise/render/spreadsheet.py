@@ -1,48 +1,99 @@
 """The report as one tidy table: a row for each metric and arm, with numbers unrounded."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from armwise.files.spreadsheet import csv_text
-from armwise.render.outline.readings import effect_of, reading
+from armwise.render.outline.progress import plan_share
+from armwise.render.outline.readings import effect_of, held_back, limited_effect, reading
 from armwise.results.effects import Estimate
 from armwise.results.report import MetricResult, Report
 
+_Row = dict[str, object]
+
 _ESTIMATE = ("diff", "diff_low", "diff_high", "lift", "lift_low", "lift_high", "p")
+# Some readers go by position, so a new column belongs at the end.
 COLUMNS = (
     *("experiment", "as_of", "verdict", "metric", "role", "unit", "arm", "control", "n", "mean"),
     *_ESTIMATE,
     *("p_adjusted", "reading"),
     *(f"cuped_{name}" for name in _ESTIMATE),
     "reason",
+    *("forecast", "forecast_low", "forecast_high"),
+    *("forecast_measured", "forecast_users", "forecast_fitted_to"),
+    "limited_mean",
+    *(f"limited_{name}" for name in _ESTIMATE),
+    "harm_alert",
+    *("rule", "plan_share", "last_look", "detectable", "held_back", "withdrawn"),
 )
 
 
 def report_csv(report: Report) -> bytes:
     """A blind report has one row for each metric, with no arm. The byte-order mark is for Excel."""
-    start = [report.experiment, report.as_of.isoformat(), report.decision.verdict]
+    common = _of_the_test(report)
     rows = (
-        [*start, name, metric.role, metric.unit, *row]
+        common | {"metric": name, "role": metric.role, "unit": metric.unit} | row
         for name, metric in report.metrics.items()
-        for row in _rows(report, metric)
+        for row in _rows(report, name, metric)
     )
-    return csv_text(COLUMNS, rows).encode("utf-8-sig")
+    cells = ([row.get(column) for column in COLUMNS] for row in rows)
+    return csv_text(COLUMNS, cells).encode("utf-8-sig")
 
 
-def _rows(report: Report, metric: MetricResult) -> Iterator[list[object]]:
+def _of_the_test(report: Report) -> _Row:
+    decision, outlook = report.decision, report.decision.outlook
+    return {
+        "experiment": report.experiment,
+        "as_of": _time(report.as_of),
+        "verdict": decision.verdict,
+        "rule": decision.rule,
+        "plan_share": plan_share(report),
+        "last_look": outlook and _time(outlook.last_look),
+        "detectable": outlook and outlook.detectable,
+        "held_back": " ".join(held_back(report)),
+        "withdrawn": _time(decision.withdrawn),
+    }
+
+
+def _rows(report: Report, name: str, metric: MetricResult) -> Iterator[_Row]:
     if pooled := metric.pooled:
-        yield [None, None, pooled.n, pooled.mean, *[None] * (2 * len(_ESTIMATE) + 2), pooled.reason]
+        yield {"n": pooled.n, "mean": pooled.mean, "reason": pooled.reason}
+    alerts = {alert.arm: alert.at for alert in report.decision.harm if alert.metric == name}
     for arm, value in (metric.arms or {}).items():
         effect = effect_of(metric, arm)
-        words = None if arm == report.control else reading(report, metric, arm, effect).words
-        yield [
-            *(arm, report.control, value.n, value.mean),
-            *_numbers(effect),
-            *(effect.p_adjusted, words),
-            *_numbers(effect.cuped or Estimate()),
-            value.reason or effect.reason,
-        ]
+        row: _Row = {
+            "arm": arm,
+            "control": report.control,
+            "n": value.n,
+            "mean": value.mean,
+            **_numbers(effect),
+            "p_adjusted": effect.p_adjusted,
+            **_numbers(effect.cuped or Estimate(), "cuped_"),
+            "reason": value.reason or effect.reason,
+            "harm_alert": _time(alerts.get(arm)),
+        }
+        if arm != report.control:
+            row["reading"] = reading(report, metric, arm, effect).words
+        if metric.limited and arm in metric.limited.arms:
+            row["limited_mean"] = metric.limited.arms[arm].mean
+            row |= _numbers(limited_effect(metric, arm), "limited_")
+        if name == report.primary and (forecast := report.decision.forecast.get(arm)):
+            row |= {
+                "forecast": forecast.lift,
+                "forecast_low": forecast.lift_ci[0],
+                "forecast_high": forecast.lift_ci[1],
+                "forecast_measured": forecast.measured,
+                "forecast_users": forecast.users,
+                "forecast_fitted_to": forecast.fitted_to,
+            }
+        yield row
 
 
-def _numbers(estimate: Estimate) -> list[float | None]:
+def _numbers(estimate: Estimate, prefix: str = "") -> _Row:
     diff_ci, lift_ci = estimate.diff_ci or (None, None), estimate.lift_ci or (None, None)
-    return [estimate.diff, *diff_ci, estimate.lift, *lift_ci, estimate.p]
+    values = [estimate.diff, *diff_ci, estimate.lift, *lift_ci, estimate.p]
+    return {prefix + name: value for name, value in zip(_ESTIMATE, values, strict=True)}
+
+
+def _time(moment: datetime | None) -> str | None:
+    return moment.isoformat() if moment else None

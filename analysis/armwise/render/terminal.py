@@ -1,13 +1,13 @@
 """The report in a terminal: the verdict, what threatens it, and the table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
 from armwise.render import numbers
 from armwise.render.console import cell, make_console, new_table
 from armwise.render.outline import units
-from armwise.render.outline.checks import check_tally, check_title, finding, notable_checks
+from armwise.render.outline.checks import advice, check_tally, check_title, finding, notable_checks
 from armwise.render.outline.comparisons import (
     FEW_ARMS,
     Comparison,
@@ -19,14 +19,16 @@ from armwise.render.outline.comparisons import (
 from armwise.render.outline.metrics import disagreement
 from armwise.render.outline.primary import (
     GUARDRAIL_STATUS,
+    LIMITED,
     adjusted_effects,
     all_users_caveat,
+    forecast_table,
     guardrail_terms,
 )
 from armwise.render.outline.readings import ranked, treatments, users
 from armwise.render.outline.summary import summarise
 from armwise.render.plots import Tone
-from armwise.render.text import listed, plural, sentence, shorten
+from armwise.render.text import listed, plural, shorten
 from armwise.results.report import Report
 
 _COLOURS: dict[Tone | None, str] = {"good": "green", "bad": "red", "warn": "yellow"}
@@ -40,6 +42,7 @@ def print_report(report: Report, console: Console | None = None) -> None:
     _checks(out, report)
     if not users(report):
         return
+    _forecasts(out, report)
     _guardrails(out, report)
     _pooled(out, report)
     if by_arm(report):
@@ -63,15 +66,27 @@ def _verdict(out: Console, report: Report) -> None:
     _say(out, summary.context, "dim")
     for fact in summary.facts:
         _say(out, f"{fact.label}: {fact.value}" + (f" ({fact.note})" if fact.note else ""))
+    for small in summary.notes:
+        _say(out, small.text, "dim")
 
 
 def _checks(out: Console, report: Report) -> None:
     if report.checks:
         _say(out, f"Checks: {check_tally(report)}")
     for name, check in notable_checks(report).items():
-        said = f"{check_title(name)}: {finding(check)} {sentence(check.advice or '')}"
+        said = f"{check_title(name)}: {finding(check)} {advice(report, check)}"
         mark, style = ("!", "yellow") if check.ok is False else ("-", "")
         _say(out, f"{mark} {said}", style)
+
+
+def _forecasts(out: Console, report: Report) -> None:
+    if (found := forecast_table(report)) is None:
+        return
+    table = new_table(*(title.lower() for title in found.titles))
+    for row in found.rows:
+        table.add_row(*(cell(one.text) for one in row))
+    out.print()
+    out.print(table)
 
 
 def _guardrails(out: Console, report: Report) -> None:
@@ -110,12 +125,12 @@ def _comparisons(out: Console, report: Report) -> None:
     if len(arms) <= FEW_ARMS:
         for arm in arms:
             sizes = [_with_size(report, a) for a in (arm, report.control)]
-            rows = [(name, compare_arm(report, name, arm)) for name in names]
+            rows = [row for name in names for row in _rows(report, name, name, arm)]
             _table(out, report, " against ".join(sizes), "metric", rows)
     else:
         deciding = [name for name in names if report.metrics[name].role in ("primary", "guardrail")]
         for name in deciding:
-            rows = [(arm, compare_arm(report, name, arm)) for arm in ranked(report, arms)]
+            rows = [row for arm in ranked(report, arms) for row in _rows(report, arm, name, arm)]
             _table(out, report, f"{name} against {report.control}", "", rows)
         if rest := len(names) - len(deciding):
             _say(out, f"--json and --out have {plural(rest, 'more metric')}.", "dim")
@@ -124,6 +139,8 @@ def _comparisons(out: Console, report: Report) -> None:
     shown = (compare_arm(report, name, arm) for name in names for arm in arms)
     if any(row.reading.brief.endswith("?") for row in shown):
         key += " ? marks a lean, which no verdict backs."
+    if any(report.metrics[name].limited for name in names):
+        key += f" {LIMITED}"
     _say(out, key, "dim")
 
 
@@ -131,6 +148,12 @@ def _with_size(report: Report, arm: str) -> str:
     if report.design == "interleave":
         return arm
     return f"{arm} ({plural(report.arms[arm].users, 'user')})"
+
+
+def _rows(report: Report, label: str, name: str, arm: str) -> Iterator[tuple[str, Comparison]]:
+    yield label, compare_arm(report, name, arm)
+    if report.metrics[name].limited:
+        yield "  limited", compare_arm(report, name, arm, limited=True)
 
 
 def _table(

@@ -10,8 +10,10 @@ from armwise.render.outline import units
 from armwise.render.outline.blocks import Cell
 from armwise.render.outline.checks import check_title, failed_checks
 from armwise.render.outline.comparisons import compare_arm, lift_bars
-from armwise.render.outline.readings import contenders, ranked, users
-from armwise.render.outline.summary import VERDICTS, decided_effect
+from armwise.render.outline.headline import forecast_in_brief, headline
+from armwise.render.outline.progress import outlook_in_brief, plan_share, progress_in_brief
+from armwise.render.outline.readings import contenders, held_back, limited_effect, ranked, users
+from armwise.render.outline.summary import verdict_cell
 from armwise.render.text import listed
 from armwise.results.report import Report
 
@@ -24,9 +26,12 @@ class Row:
 
     experiment: Experiment
     users: int | None = None
+    plan_share: float | None = None
+    progress: str = ""
     checks: Cell | None = None
     change: Cell | None = None
     verdict: Cell | None = None
+    outlook: str = ""
 
 
 def rows(experiments: Iterable[Experiment], reports: Mapping[str, Report]) -> list[Row]:
@@ -42,12 +47,16 @@ def _order(row: Row) -> tuple[int, bool, str]:
 def _row(experiment: Experiment, report: Report | None) -> Row:
     if report is None or experiment.state == "draft":
         return Row(experiment)
-    words, tone = VERDICTS[report.decision.verdict]
-    shipped = report.decision.arm if report.decision.verdict == "ship" else None
-    verdict = Cell(words, shipped or "", tone)
-    if report.decision.harm:
-        verdict = Cell("Harm alert", f"{words} {shipped or ''}", "bad")
-    return Row(experiment, users(report), _checks(report), _change(report), verdict)
+    return Row(
+        experiment,
+        users=users(report),
+        plan_share=plan_share(report),
+        progress=progress_in_brief(report),
+        checks=_checks(report),
+        change=_change(report),
+        verdict=verdict_cell(report),
+        outlook=outlook_in_brief(report),
+    )
 
 
 def _checks(report: Report) -> Cell:
@@ -58,7 +67,7 @@ def _checks(report: Report) -> Cell:
 
 
 def _change(report: Report) -> Cell:
-    """The figure that the verdict rests on or, before one, the leading arm's on all users."""
+    """The headline or, where there is none, the leading arm's change on all users."""
     if report.blind:
         return Cell("Hidden while blind")
     if report.decision.verdict == "invalid":
@@ -66,12 +75,16 @@ def _change(report: Report) -> Cell:
     arms = ranked(report, contenders(report))
     if not arms or report.primary not in report.metrics:
         return Cell("No data yet")
-    compared, decided = compare_arm(report, report.primary, arms[0]), decided_effect(report)
-    if decided and decided.diff_ci is None:
-        decided = None
-    estimate = decided or compared.effect
-    if estimate.diff_ci is None:
-        return Cell("No interval yet")
-    change, ends = units.change(report, compared.metric, estimate)
-    [bar] = lift_bars([(estimate, compared.reading)]) if estimate.lift_ci else [Markup()]
-    return Cell(f"{change} ({ends})", f"{arms[0]}{'' if decided else ', so far'}", plot=bar)
+    figure, primary = headline(report), report.metrics[report.primary]
+    if figure and figure.interval:
+        arm, estimate, change, ends = figure.arm, figure.estimate, figure.change, figure.interval
+        remark = forecast_in_brief(figure.forecast) if figure.forecast else ""
+    else:
+        arm, estimate = arms[0], limited_effect(primary, arms[0])
+        if estimate.diff_ci is None:
+            return Cell("No interval yet")
+        change, ends = units.change(report, primary, estimate)
+        remark = "in doubt" if held_back(report) else "so far"
+    reading = compare_arm(report, report.primary, arm).reading
+    [bar] = lift_bars([(estimate, reading)]) if estimate.lift_ci else [Markup()]
+    return Cell(f"{change} ({ends})", ", ".join(filter(None, [arm, remark])), plot=bar)

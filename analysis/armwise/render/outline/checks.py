@@ -5,10 +5,13 @@ from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section
 from armwise.render.text import sentence
 from armwise.results.report import Check, Report
 
+# These say what the verdict limited or left out, which matters even when they pass.
+_ALWAYS_SHOWN = ("unreadable_rows", "outliers", "currencies")
+
 
 def check_title(name: str) -> str:
     """A check's name in words."""
-    return name.replace("_", " ").capitalize()
+    return name.replace("sign_ins", "sign-ins").replace("_", " ").capitalize()
 
 
 def failed_checks(report: Report) -> dict[str, Check]:
@@ -17,13 +20,13 @@ def failed_checks(report: Report) -> dict[str, Check]:
 
 
 def notable_checks(report: Report) -> dict[str, Check]:
-    """The checks that everyone should read: failures, advice, and what a file's reader left out."""
+    """The checks that everyone should read: failures, advice, and what was limited or left out."""
     return {
         name: check
         for name, check in report.checks.items()
         if check.ok is False
         or check.advice
-        or name == "unreadable_rows"
+        or name in _ALWAYS_SHOWN
         or (report.plan is None and check.count)
     }
 
@@ -34,6 +37,12 @@ def finding(check: Check) -> str:
         return sentence(check.detail)
     p = p_value(check.p)
     return f"{check.detail.removesuffix('.')} (p {'' if p.startswith('<') else '= '}{p})."
+
+
+def advice(report: Report, check: Check) -> str:
+    """What to do about a check, unless the verdict's own words have said it."""
+    text = check.advice or ""
+    return "" if text in report.decision.why else sentence(text)
 
 
 def check_tally(report: Report) -> str:
@@ -52,10 +61,10 @@ def checks_section(report: Report) -> Section:
         blocks.append(Paragraph(f"These test the data itself: {check_tally(report)}."))
     folded = len(others) > 3
     if shown := notable if folded else notable | others:
-        blocks.append(_table(shown))
+        blocks.append(_table(report, shown))
     if folded:
         blocks.append(
-            Group("The other checks" if notable else "Each check", [_table(others)], True)
+            Group("The other checks" if notable else "Each check", [_table(report, others)], True)
         )
     return Section("checks", "Checks", blocks)
 
@@ -67,10 +76,10 @@ _STATUS = {
 }
 
 
-def _table(checks: dict[str, Check]) -> Table:
+def _table(report: Report, checks: dict[str, Check]) -> Table:
     rows = []
     for name, check in checks.items():
-        advice = f"What to do: {sentence(check.advice)}" if check.advice and not check.ok else ""
-        found = Cell(finding(check), advice, coded=True)
+        to_do = advice(report, check)
+        found = Cell(finding(check), to_do and f"What to do: {to_do}", coded=True)
         rows.append([Cell(check_title(name)), _STATUS[check.ok], found])
     return Table(["Check", "Result", "Finding"], rows)

@@ -13,6 +13,7 @@ from armwise.render.outline.readings import (
     Reading,
     contenders,
     effect_of,
+    limited_effect,
     ranked,
     reading,
     value_of,
@@ -45,12 +46,14 @@ class Comparison:
     measured: bool
 
 
-def compare_arm(report: Report, name: str, arm: str) -> Comparison:
-    """A row of the table of all users so far."""
+def compare_arm(report: Report, name: str, arm: str, *, limited: bool = False) -> Comparison:
+    """A row of the table of all users so far: plain, or with extreme users `limited`."""
     metric = report.metrics[name]
-    effect = effect_of(metric, arm)
-    control, treated = value_of(metric, report.control), value_of(metric, arm)
+    effect = (limited_effect if limited else effect_of)(metric, arm)
+    control, treated = (value_of(metric, one, limited=limited) for one in (report.control, arm))
     change, ends = units.change(report, metric, effect)
+    # The column's title promises an adjusted p.
+    p = effect.p if effect.p_adjusted is None and not limited else effect.p_adjusted
     return Comparison(
         name=name,
         metric=metric,
@@ -59,7 +62,7 @@ def compare_arm(report: Report, name: str, arm: str) -> Comparison:
         arm_value=units.amount(report, metric, treated.mean),
         change=change,
         interval=ends,
-        p=numbers.p_value(effect.p if effect.p_adjusted is None else effect.p_adjusted),
+        p=numbers.p_value(p),
         reading=reading(report, metric, arm, effect),
         reason=treated.reason or control.reason or effect.reason,
         measured=treated.mean is not None,

@@ -7,12 +7,21 @@ from datetime import UTC, datetime
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Block, Cell, Figure, Group, Paragraph, Section, Table
+from armwise.render.outline.checks import check_title
 from armwise.render.outline.comparisons import FEW_ARMS, per_arm
-from armwise.render.outline.readings import arm_look, contenders, effect_of, plotted, users
-from armwise.render.outline.summary import VERDICTS
+from armwise.render.outline.readings import (
+    arm_look,
+    contenders,
+    effect_of,
+    limited_effect,
+    plotted,
+    users,
+)
+from armwise.render.outline.summary import VERDICTS, WITHDRAWN, verdict_tag
 from armwise.render.plots import Axis, Series, Span, interval_plot, line_plot
 from armwise.render.plots.axes import spread
-from armwise.render.text import plural, shorten
+from armwise.render.text import listed, plural, shorten
+from armwise.results.decision import Look
 from armwise.results.effects import Estimate
 from armwise.results.report import Report
 
@@ -23,7 +32,9 @@ def last_week_section(report: Report) -> Section:
     """The verdict, the users and the primary effect, a week ago and now."""
     before, blocks = report.last_week, list[Block]()
     if before is not None:
-        was, now = VERDICTS[before.verdict][0], VERDICTS[report.decision.verdict][0]
+        withdrawn = report.decision.withdrawn
+        was = WITHDRAWN if withdrawn and withdrawn <= before.as_of else VERDICTS[before.verdict][0]
+        now, _ = verdict_tag(report)
         moved = f"is still “{now}”" if was == now else f"went from “{was}” to “{now}”"
         new = users(report) - before.users
         joined = plural(new, "more user") if new else "nobody new"
@@ -33,7 +44,7 @@ def last_week_section(report: Report) -> Section:
             for arm in contenders(report):
                 both = before.effects.get(arm, Estimate()), effect_of(primary, arm)
                 changes = [units.change(report, primary, estimate) for estimate in both]
-                name = Cell(f"Change in {report.primary}", f"{arm}, all users so far")
+                name = Cell(f"Change in {units.plain_primary(report)}", f"{arm}, all users so far")
                 rows.append([name, *(Cell(*change) for change in changes)])
         titles = ["", numbers.day(before.as_of), numbers.day(report.as_of)]
         table = Table(titles, rows, numeric=(1, 2))
@@ -85,9 +96,9 @@ def _effect_over_time(report: Report) -> list[Block]:
     y = replace(y, limits=(min(seen) - spare, max(seen) + spare))
     x = _date_axis([point.at for point in report.over_time])
     caption = (
-        f"The change in {report.primary} among the users who had entered by each date. The shaded "
-        f"{units.level(report)} interval narrows as users come in. It can leave zero by chance "
-        f"on the way, so only a look gives a verdict.{scope}"
+        f"The change in {units.plain_primary(report)} among the users who had entered by each "
+        f"date. The shaded {units.level(report)} interval narrows as users come in. It can leave "
+        f"zero by chance on the way, so only a look gives a verdict.{scope}"
     )
     return [Figure(line_plot(f"Change in {report.primary} over time", series, x, y), caption)]
 
@@ -97,25 +108,52 @@ def _looks(report: Report) -> list[Block]:
     if not looks or report.decision.rule == "fixed_horizon":
         return []
     arms, scope = ([], "") if report.blind else plotted(report, contenders(report))
-    rows = [
-        [
-            Cell(numbers.day(look.at)),
-            Cell(numbers.count(look.users)),
-            Cell("out of reach" if look.bound is None else f"±{numbers.number(look.bound)}"),
-            *(Cell(numbers.number((look.z or {}).get(arm), signed=True)) for arm in arms),
-        ]
-        for look in looks
-    ]
-    titles = ["Look", "Users judged", "Bound", *(f"z of {shorten(arm, 16)}" for arm in arms)]
-    table = Table(titles, rows, numeric=range(1, len(titles)))
+    table = _looks_table(report, arms)
     blocks = _looks_figure(report, arms, scope) if len(looks) > 1 else []
-    long = len(looks) > _MOST_OPEN_LOOKS
-    blocks.append(Group(f"All {len(looks)} looks", [table], folded=True) if long else table)
-    intro = Paragraph(
+    held = sum(bool(look.held_back) for look in looks)
+    title = f"All {len(looks)} looks" + (f", {held} of them held back" if held else "")
+    blocks.append(Group(title, [table], folded=True) if len(looks) > _MOST_OPEN_LOOKS else table)
+    intro = (
         "A look measures the evidence as z, the effect in units of its own noise. An arm counts as "
         "different from the control only once z passes that look's bound."
     )
-    return [Group("The looks", [intro, *blocks])]
+    if held:
+        intro += " A look is held back when its z does so, but a doubt could explain that."
+    return [Group("The looks", [Paragraph(intro), *blocks])]
+
+
+def _looks_table(report: Report, arms: Sequence[str]) -> Table:
+    looks = report.decision.looks
+    columns = {
+        "Look": [Cell(numbers.day(look.at)) for look in looks],
+        "Users judged": [Cell(numbers.count(look.users)) for look in looks],
+    }
+    if shares := [look.share for look in looks if look.share is not None]:
+        columns["Share of the plan"] = [Cell(numbers.progress(share)) for share in shares]
+    columns["Bound"] = [
+        Cell("out of reach" if look.bound is None else f"±{numbers.number(look.bound)}")
+        for look in looks
+    ]
+    titles, cells = list(columns), list(columns.values())
+    for arm in arms:
+        titles.append(f"z of {shorten(arm, 16)}")
+        cells.append([Cell(numbers.number((look.z or {}).get(arm), signed=True)) for look in looks])
+    numeric = range(1, len(titles))
+    marks = [_mark(report, look) for look in looks]
+    if any(mark.text for mark in marks):
+        titles.append("")
+        cells.append(marks)
+    return Table(titles, list(zip(*cells, strict=True)), numeric=numeric)
+
+
+def _mark(report: Report, look: Look) -> Cell:
+    """Why a look whose z passed the bound stands for no verdict."""
+    if look.held_back:
+        doubts = listed([check_title(name).lower() for name in look.held_back])
+        return Cell("held back", doubts, "warn")
+    if (withdrawn := report.decision.withdrawn) and look is report.decision.looks[-1]:
+        return Cell("withdrawn", f"on {numbers.day(withdrawn)}", "bad")
+    return Cell()
 
 
 def _looks_figure(report: Report, arms: Sequence[str], scope: str) -> list[Block]:
@@ -145,7 +183,7 @@ def _looks_figure(report: Report, arms: Sequence[str], scope: str) -> list[Block
 def _against_expectation(report: Report) -> list[Block]:
     def blocks_of(arm: str) -> list[Block]:
         errors = report.uncertainty.get(arm)
-        seen = effect_of(report.metrics[report.primary], arm).lift
+        seen = limited_effect(report.metrics[report.primary], arm).lift
         if errors is None or errors.expected is None or seen is None:
             return []
         band = errors.expected

@@ -4,25 +4,35 @@ from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Cell, Section, Table
 from armwise.render.outline.comparisons import introduced
-from armwise.render.outline.readings import alpha, treatments
+from armwise.render.outline.readings import alpha, treatments, under_earlier_rule
 from armwise.render.text import listed, plural, sentence
 from armwise.results.decision import Rule
 from armwise.results.report import Report
 
 _RULES: dict[Rule, str] = {
+    "daily_looks": (
+        "A look each midnight UTC, with O'Brien-Fleming bounds (Lan-DeMets alpha spending): early "
+        "looks need stronger evidence. A verdict must also hold without any data that a check "
+        "puts in doubt, and the users who entered later must not contradict it. From half of its "
+        "plan on, a test ends early if no gain is likely. The first verdict stays on record, and "
+        "is withdrawn only if later events, such as refunds, take away over half of its lift."
+    ),
     "alpha_spending": (
-        "A look each Monday, with O'Brien-Fleming bounds (Lan-DeMets alpha spending): early looks "
-        "need stronger evidence. The first verdict stands."
+        "The earlier rule: a look each Monday, with O'Brien-Fleming bounds (Lan-DeMets alpha "
+        "spending)."
     ),
     "always_valid": (
-        "A look each midnight UTC, with an always-valid confidence sequence. The first verdict "
-        "stands."
+        "The earlier rule: a look each midnight UTC, with an always-valid confidence sequence."
     ),
     "fixed_horizon": (
         "One test of the first metric, which is valid if the test's end was not chosen by looking "
         "at its results."
     ),
 }
+_FORECAST = (
+    "The mean of the true lift, given the measured one and a heavy-tailed prior (Student's t) "
+    "around zero. A large lift that is well measured stays nearly as it is."
+)
 
 
 def left_out_section(report: Report) -> Section:
@@ -46,8 +56,8 @@ def method_section(report: Report) -> Section:
         ("Verdict", _RULES[report.decision.rule]),
         (
             "False alarms",
-            "Where the arms do not differ, the chance of a verdict that they do is at most "
-            f"{numbers.exact_percent(alpha(report))}.",
+            "Where the arms do not differ and the data is sound, the chance of a verdict that they "
+            f"do is at most {numbers.exact_percent(alpha(report))}.",
         ),
         (
             "Intervals and p",
@@ -57,6 +67,8 @@ def method_section(report: Report) -> Section:
             "Benjamini-Hochberg for the rest.",
         ),
     ]
+    if report.decision.forecast:
+        rows.append(("Forecast", _FORECAST))
     if report.unblinded:
         rows.append(("Unblinded", f"By request, on {numbers.moment(report.unblinded)}."))
     if report.checksum:
@@ -85,6 +97,8 @@ def _plan(report: Report) -> list[tuple[str, str]]:
     aims = [f"Primary metric: {report.primary}."]
     if plan.users:
         aims.append(f"{plural(plan.users, 'user')} in all.")
+    elif not under_earlier_rule(report):
+        aims.append(f"{plural(plan.days, 'day')} of entrants, pauses not counted.")
     margins = []
     for name, margin in plan.guardrails.items():
         ms = name in report.metrics and report.metrics[name].unit == "ms"
@@ -99,8 +113,16 @@ def _plan(report: Report) -> list[tuple[str, str]]:
         if report.design == "interleave"
         else "Each user stays in the arm of their first exposure"
     )
+    judged = (report.metrics.get(name) for name in (report.primary, *plan.guardrails))
+    money = any(metric and metric.unit == "money" for metric in judged)
+    waits = money and not under_earlier_rule(report)
+    refunds = ", or longer while many refunds are to come" if waits else ""
     who = (
         f"{entry}, and is followed for {plural(plan.window_days, 'day')}. "
-        "A look waits 2 more days for late events."
+        f"A look waits 2 more days for late events{refunds}."
     )
-    return [("Plan", " ".join(aims)), ("Who counts", who)]
+    rows = [("Plan", " ".join(aims)), ("Who counts", who)]
+    if report.currency and (others := plan.rates.keys() - {report.currency}):
+        rates = [f"{numbers.exact(plan.rates[name])} to the {name}" for name in sorted(others)]
+        rows.append(("Money", f"In {report.currency}, at {listed(rates, most=len(rates))}."))
+    return rows

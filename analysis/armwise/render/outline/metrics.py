@@ -19,6 +19,7 @@ from armwise.render.outline.readings import (
     direction,
     effect_of,
     judged_direction,
+    limited_effect,
     plotted,
     treatments,
 )
@@ -125,7 +126,7 @@ def _live_direction(report: Report, arm: str) -> int | None:
     primary = report.metrics.get(report.primary)
     if primary is None or report.decision.verdict == "invalid":
         return None
-    return judged_direction(report, arm) or direction(report, primary, effect_of(primary, arm))
+    return judged_direction(report, arm) or direction(report, primary, limited_effect(primary, arm))
 
 
 def _agreement(report: Report, name: str, arm: str) -> Reading:

@@ -1,13 +1,14 @@
 """Many experiments at a glance."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from armwise.render import numbers
-from armwise.render.outline import units
 from armwise.render.outline.blocks import Block, Cell, Paragraph, Section, Table, note
 from armwise.render.outline.checks import check_title, failed_checks
-from armwise.render.outline.readings import users
-from armwise.render.outline.summary import VERDICTS, decided_effect
+from armwise.render.outline.headline import WHY_SHRUNK, forecast_in_brief, headline
+from armwise.render.outline.progress import outlook_in_brief, progress_in_brief
+from armwise.render.outline.readings import contenders, users
+from armwise.render.outline.summary import verdict_cell
 from armwise.render.text import listed, plural
 from armwise.results.backtest import TrackRecord
 from armwise.results.report import Report
@@ -17,7 +18,12 @@ def experiments_table(reports: Sequence[Report], links: Mapping[str, str]) -> Ta
     """A row for each experiment, with those that need someone first."""
     rows = [_row(report, links[report.experiment]) for report in sorted(reports, key=_urgency)]
     titles = ["Experiment", "Verdict", "Why", "Users", "Primary metric"]
-    return Table(titles, rows, numeric=(3, 4))
+    return Table(titles, rows, numeric=(3,))
+
+
+def forecast_note(reports: Iterable[Report]) -> str:
+    """To follow a list of experiments. Empty if none has a forecast."""
+    return WHY_SHRUNK if any(report.decision.forecast for report in reports) else ""
 
 
 def track_record_section(logged: TrackRecord | None, backtests: TrackRecord | None) -> Section:
@@ -55,23 +61,25 @@ def _urgency(report: Report) -> tuple[bool, bool, bool, str]:
 
 def _row(report: Report, link: str) -> list[Cell]:
     decision = report.decision
-    words, tone = VERDICTS[decision.verdict]
     labels = [report.state, "blind" if report.blind else None]
     worries = [alert.why for alert in decision.harm[:1]]
     if failed := [check_title(name).lower() for name in failed_checks(report)]:
         worries.append(f"{plural(len(failed), 'failed check')}: {listed(failed)}.")
-    planned = report.plan.users if report.plan else None
-    change = Cell(note=report.primary)
-    if (estimate := decided_effect(report)) is not None:
-        lift, ends = units.change(report, report.metrics[report.primary], estimate)
-        change = Cell(f"{report.primary} {lift}", ends)
     return [
         Cell(report.experiment, ", ".join(filter(None, labels)), link=link),
-        Cell("Harm alert", words, "bad") if decision.harm else Cell(words, tone=tone),
-        Cell(decision.why, " ".join(worries)),
-        Cell(numbers.count(users(report)), f"{numbers.count(planned)} planned" if planned else ""),
-        change,
+        verdict_cell(report),
+        Cell(decision.why, " ".join(worries), coded=True),
+        Cell(numbers.count(users(report)), progress_in_brief(report)),
+        _change(report),
     ]
+
+
+def _change(report: Report) -> Cell:
+    if (figure := headline(report)) is None:
+        return Cell(report.primary, outlook_in_brief(report))
+    arm = f"with {figure.arm}" if len(contenders(report)) > 1 else ""
+    notes = [figure.interval, arm, forecast_in_brief(figure.forecast) if figure.forecast else ""]
+    return Cell(f"{report.primary} {figure.change}", ", ".join(filter(None, notes)))
 
 
 def _record_table(record: TrackRecord) -> Table:

@@ -1,7 +1,5 @@
 """The primary metric and the guardrails: first as they were judged, then on all users so far."""
 
-import math
-
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import (
@@ -22,15 +20,18 @@ from armwise.render.outline.comparisons import (
     pooled,
     reasons,
 )
+from armwise.render.outline.headline import forecast_terms, ranked_forecasts
 from armwise.render.outline.readings import (
     contenders,
+    has_verdict,
     judged_direction,
+    judged_estimate,
+    limited_effect,
     ranked,
     treatments,
     users,
     value_of,
 )
-from armwise.render.outline.summary import judged_estimate
 from armwise.render.plots import Axis, Span, Tone, interval_bars, interval_plot
 from armwise.render.text import plural, sentence, shorten
 from armwise.results.decision import Guardrail, GuardrailStatus
@@ -41,6 +42,7 @@ GUARDRAIL_STATUS: dict[GuardrailStatus, tuple[str, Tone]] = {
     "broken": ("broken", "bad"),
     "undecided": ("not yet shown", "warn"),
 }
+LIMITED = "The verdict goes by the limited values, in which no one user can outweigh the rest."
 
 
 def primary_section(report: Report) -> Section:
@@ -57,9 +59,9 @@ def primary_section(report: Report) -> Section:
     if report.blind:
         blocks += _pooled(report)
     elif report.plan is None:
-        blocks += _all_users(report)
+        blocks += _all_users(report) + _forecasts(report)
     else:
-        blocks += _at_the_look(report)
+        blocks += _forecasts(report) + _at_the_look(report)
         caveat = note(all_users_caveat(report))
         blocks.append(
             Group(f"All {plural(users(report), 'user')} so far", [caveat, *_all_users(report)])
@@ -69,9 +71,9 @@ def primary_section(report: Report) -> Section:
 
 def all_users_caveat(report: Report) -> str:
     """Why the table's numbers are not those of the verdict."""
-    if report.decision.verdict == "continue":
+    if not has_verdict(report):
         return (
-            "These numbers include users who are too recent for a look. They will move, "
+            "These numbers include users who are too recent for a look. They can still move, "
             "and no p here is a verdict."
         )
     return (
@@ -92,12 +94,22 @@ def guardrail_terms(report: Report, guardrail: Guardrail) -> tuple[float, str, s
     return limit, units.lift_tick(limit), numbers.interval(guardrail.interval, units.lift)
 
 
-def _decided_early(report: Report) -> bool:
-    """Whether a lucky stretch may have hastened the verdict, and more users have come since."""
-    decision, planned = report.decision, report.plan and report.plan.users
-    if decision.verdict not in ("ship", "keep_control") or not decision.looks:
-        return False
-    return decision.looks[-1].users < min(planned or math.inf, users(report))
+def forecast_table(report: Report) -> Table | None:
+    """Each arm's forecast. With only one, the headline has said it."""
+    forecasts = ranked_forecasts(report)
+    if len(forecasts) < 2:
+        return None
+    rows = [
+        [Cell(arm), *map(Cell, forecast_terms(forecast)), Cell(units.lift(forecast.measured))]
+        for arm, forecast in forecasts.items()
+    ]
+    titles = ["Arm", "Forecast", f"{units.level(report)} interval", "Measured"]
+    return Table(titles, rows, numeric=(1, 2, 3))
+
+
+def _forecasts(report: Report) -> list[Block]:
+    table = forecast_table(report)
+    return [Group("The forecast for each arm", [table])] if table else []
 
 
 def _pooled(report: Report) -> list[Block]:
@@ -119,19 +131,12 @@ def _at_the_look(report: Report) -> list[Block]:
         )
         return [Paragraph(waiting)]
     look = decision.looks[-1]
-    basis = (
-        "At the latest look"
-        if decision.verdict in ("continue", "invalid")
-        else "What the verdict rests on"
-    )
+    if decision.withdrawn:
+        basis = "What the withdrawn verdict rested on"
+    else:
+        basis = "What the verdict rests on" if has_verdict(report) else "At the latest look"
     who = f"The {plural(look.users, 'user')} who had been followed to the end by the look of "
     blocks: list[Block] = [note(f"{who}{numbers.day(look.at)}."), *_judged(report)]
-    if _decided_early(report):
-        early = (
-            "A verdict that comes early is sound, but tends to overstate the size of the change. "
-            "For a forecast, prefer the figure on all users."
-        )
-        blocks.append(note(early))
     if decision.guardrails:
         blocks += _guardrails(report)
     return [Group(basis, blocks)]
@@ -181,21 +186,29 @@ def _all_users(report: Report) -> list[Block]:
     if report.primary not in by_arm(report):
         return []
     primary = report.metrics[report.primary]
+    forms = (False, True) if primary.limited else (False,)
     rows = {
-        arm: compare_arm(report, report.primary, arm) for arm in ranked(report, treatments(report))
+        (arm, limited): compare_arm(report, report.primary, arm, limited=limited)
+        for arm in ranked(report, treatments(report))
+        for limited in forms
     }
     bars = lift_bars([(row.effect, row.reading) for row in rows.values()])
 
-    def start(arm: str, role: str) -> list[Cell]:
-        value = value_of(primary, arm)
-        mean = units.amount(report, primary, value.mean)
-        return [Cell(arm, role), Cell(numbers.count(value.n)), Cell(mean)]
+    def start(arm: str, limited: bool) -> list[Cell]:
+        value = value_of(primary, arm, limited=limited)
+        roles = {
+            "control": arm == report.control,
+            "holdout": report.arms[arm].holdout,
+            "limited": limited,
+        }
+        name = Cell(arm, ", ".join(role for role, has in roles.items() if has))
+        return [name, Cell(numbers.count(value.n)), Cell(units.amount(report, primary, value.mean))]
 
-    cells = [[*start(report.control, "control"), Cell(), Cell(), Cell(), Cell()]]
-    for (arm, row), bar in zip(rows.items(), bars, strict=True):
+    cells = [[*start(report.control, limited), *[Cell()] * 4] for limited in forms]
+    for (which, row), bar in zip(rows.items(), bars, strict=True):
         cells.append(
             [
-                *start(arm, "holdout" if report.arms[arm].holdout else ""),
+                *start(*which),
                 Cell(row.change, row.interval if row.effect.diff_ci else ""),
                 Cell(plot=bar),
                 Cell(row.reading.words, tone=row.reading.tone),
@@ -205,7 +218,10 @@ def _all_users(report: Report) -> list[Block]:
     metric = shorten(report.primary, 20)
     titles = ["Arm", "Users", metric, change_title(report), "", "Reading", "Adjusted p"]
     blocks: list[Block] = [Table(titles, cells, numeric=(1, 2, 3, 6))]
-    blocks += [note(text) for text in reasons((arm, row.reason) for arm, row in rows.items())]
+    gaps = ((arm, row.reason) for (arm, limited), row in rows.items() if not limited)
+    blocks += [note(text) for text in reasons(gaps)]
+    if primary.limited:
+        blocks.append(note(LIMITED))
     if adjusted := adjusted_effects(report):
         blocks.append(note(adjusted))
     return blocks
@@ -217,9 +233,9 @@ def adjusted_effects(report: Report) -> str:
     if primary is None:
         return ""
     parts = [
-        "{} {} ({})".format(arm, *units.change(report, primary, effect.cuped))
-        for arm, effect in (primary.effects or {}).items()
-        if effect.cuped and effect.cuped.diff_ci and arm in contenders(report)
+        "{} {} ({})".format(arm, *units.change(report, primary, cuped))
+        for arm in contenders(report)
+        if (cuped := limited_effect(primary, arm).cuped) and cuped.diff_ci
     ]
     if not parts:
         return ""

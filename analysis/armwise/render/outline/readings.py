@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from armwise.model.plan import Plan
 from armwise.render.plots import Tone
-from armwise.results.effects import Effect
+from armwise.results.effects import Effect, Estimate
 from armwise.results.report import MetricResult, Report, Value
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
@@ -41,7 +41,7 @@ def ranked(report: Report, arms: Sequence[str]) -> list[str]:
     primary = report.metrics.get(report.primary)
 
     def rank(arm: str) -> tuple[bool, bool, float]:
-        diff = effect_of(primary, arm).diff if primary else None
+        diff = limited_effect(primary, arm).diff if primary else None
         gain = abs(diff) * _sign(primary, diff) if primary and diff is not None else -math.inf
         return arm != report.decision.arm, report.arms[arm].holdout, -gain
 
@@ -68,14 +68,44 @@ def users(report: Report) -> int:
     return sum(arm.users for arm in report.arms.values())
 
 
-def value_of(metric: MetricResult, arm: str) -> Value:
+def value_of(metric: MetricResult, arm: str, *, limited: bool = False) -> Value:
     """An arm's value, which is empty where the report has none."""
-    return (metric.arms or {}).get(arm, Value(n=0, mean=None))
+    arms = metric.limited.arms if limited and metric.limited else metric.arms
+    return (arms or {}).get(arm, Value(n=0, mean=None))
 
 
 def effect_of(metric: MetricResult, arm: str) -> Effect:
     """An arm's effect, which is empty where the report has none."""
     return (metric.effects or {}).get(arm, Effect())
+
+
+def limited_effect(metric: MetricResult, arm: str) -> Effect:
+    """An arm's effect as a verdict takes it: with extreme users limited, if there are any."""
+    return metric.limited.effects.get(arm, Effect()) if metric.limited else effect_of(metric, arm)
+
+
+def judged_estimate(report: Report, arm: str) -> Estimate | None:
+    """The primary effect on which the latest look, or a finished test, was judged."""
+    if report.blind or report.primary not in report.metrics:
+        return None
+    looks = report.decision.looks
+    return (looks[-1].effects or {}).get(arm) if looks else None
+
+
+def has_verdict(report: Report) -> bool:
+    """Whether the test has ended with a verdict that stands."""
+    return report.decision.verdict not in ("continue", "invalid")
+
+
+def held_back(report: Report) -> list[str]:
+    """The doubts that keep the latest look from the verdict that its z had reached."""
+    decision = report.decision
+    return decision.looks[-1].held_back if decision.looks and decision.verdict != "invalid" else []
+
+
+def under_earlier_rule(report: Report) -> bool:
+    """Whether release 0.1 judged the test."""
+    return report.decision.rule in ("alpha_spending", "always_valid")
 
 
 def direction(report: Report, metric: MetricResult, effect: Effect) -> int | None:
@@ -89,7 +119,7 @@ def direction(report: Report, metric: MetricResult, effect: Effect) -> int | Non
 def judged_direction(report: Report, arm: str) -> int:
     """The same for the primary metric, counting only what the verdict established."""
     decision, primary = report.decision, report.metrics.get(report.primary)
-    if primary is None or decision.verdict in ("continue", "invalid"):
+    if primary is None or not has_verdict(report) or held_back(report):
         return 0
     for look in decision.looks[-1:]:
         z = (look.z or {}).get(arm)
@@ -105,13 +135,14 @@ def reading(report: Report, metric: MetricResult, arm: str, effect: Effect) -> R
         return Reading("no estimate")
     if report.decision.verdict == "invalid":
         return Reading("not valid", "invalid")
-    overall = effect is effect_of(metric, arm)  # and not that of a segment
+    # And not that of a segment.
+    overall = effect is effect_of(metric, arm) or effect is limited_effect(metric, arm)
     harmed = (
         report.metrics.get(alert.metric) for alert in report.decision.harm if alert.arm == arm
     )
     if overall and any(metric is one for one in harmed):
         return Reading("harm alert", "harm", "bad")
-    settled = report.decision.verdict != "continue"
+    settled = has_verdict(report) and not held_back(report)
     if metric.role == "primary" and overall and arm in contenders(report):
         judged = judged_direction(report, arm)
         settled = judged == _sign(metric, effect.diff)

@@ -14,7 +14,7 @@ from armwise.render.outline.blocks import (
     note,
 )
 from armwise.render.outline.comparisons import change_title, introduced, lift_bars, per_arm, reasons
-from armwise.render.outline.readings import Reading, arm_look, contenders, effect_of, reading
+from armwise.render.outline.readings import Reading, arm_look, contenders, limited_effect, reading
 from armwise.render.plots import Axis, Series, line_plot
 from armwise.results.effects import Effect, Estimate
 from armwise.results.report import MetricResult, Report, Uncertainty
@@ -47,8 +47,9 @@ def segments_section(report: Report) -> Section:
 
     shown = report.segments and not report.blind and report.primary in report.metrics
     intro = (
-        f"The change in {report.primary} within each group that the plan named. A clear change in "
-        "one group and none in another does not show that they differ: see if the bars overlap."
+        f"The change in {units.plain_primary(report)} within each group that the plan named. A "
+        "clear change in one group and none in another does not show that they differ: see if the "
+        "bars overlap."
     )
     blocks = per_arm(report, contenders(report), blocks_of) if shown else []
     return Section("segments", "Segments", introduced(intro, blocks))
@@ -126,7 +127,7 @@ def _errors(report: Report, arm: str) -> list[Block]:
 
 
 def _variations(report: Report, primary: MetricResult, arm: str, errors: Uncertainty) -> Table:
-    choices: dict[str, Estimate] = {"As reported": effect_of(primary, arm)}
+    choices: dict[str, Estimate] = {"As reported": limited_effect(primary, arm)}
     choices |= {v.choice[:1].upper() + v.choice[1:]: v.estimate for v in errors.variations}
     # Lifts, as half the window halves a sum without changing the answer.
     bars = lift_bars([(estimate, Reading("")) for estimate in choices.values()])

@@ -4,13 +4,21 @@ from dataclasses import dataclass
 
 from armwise.render import numbers
 from armwise.render.outline import units
-from armwise.render.outline.blocks import Fact, Paragraph
+from armwise.render.outline.blocks import Cell, Fact, Paragraph, note
 from armwise.render.outline.checks import check_title, failed_checks
-from armwise.render.outline.readings import contenders, direction, effect_of, users
+from armwise.render.outline.headline import forecast_explained, headline
+from armwise.render.outline.progress import outlook_facts, progress_facts
+from armwise.render.outline.readings import (
+    contenders,
+    direction,
+    held_back,
+    limited_effect,
+    under_earlier_rule,
+    users,
+)
 from armwise.render.plots import Tone
-from armwise.render.text import listed, sentence
-from armwise.results.decision import Verdict
-from armwise.results.effects import Estimate
+from armwise.render.text import listed, plural, sentence
+from armwise.results.decision import HarmAlert, Verdict
 from armwise.results.report import Report
 
 VERDICTS: dict[Verdict, tuple[str, Tone]] = {
@@ -20,6 +28,8 @@ VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "inconclusive": ("Inconclusive", "warn"),
     "invalid": ("Invalid", "bad"),
 }
+WITHDRAWN = "Withdrawn"
+_MOST_ALERTS = 3
 
 
 @dataclass(frozen=True)
@@ -32,38 +42,45 @@ class Summary:
     why: str
     remarks: list[Paragraph]
     facts: list[Fact]
+    # Small print under the facts.
+    notes: list[Paragraph]
 
 
 def summarise(report: Report) -> Summary:
     """The verdict in words."""
+    figure = headline(report)
+    forecast = figure.forecast if figure else None
     return Summary(
         context=_context(report),
-        headline=_headline(report) + (", but see the harm alert" if _harm_is_news(report) else ""),
-        tone="bad" if _harm_is_news(report) else VERDICTS[report.decision.verdict][1],
+        headline=_verdict(report) + (", but see the harm alert" if _harm_is_news(report) else ""),
+        tone="bad" if _harm_is_news(report) else verdict_tag(report)[1],
         why=sentence(report.decision.why),
         remarks=_warnings(report) + _caveats(report),
-        facts=_effect_facts(report) + _progress_facts(report),
+        facts=_effect_facts(report) + outlook_facts(report) + progress_facts(report),
+        notes=[note(forecast_explained(report, forecast))] if forecast else [],
     )
 
 
-def judged_estimate(report: Report, arm: str) -> Estimate | None:
-    """The primary effect on which the latest look, or a finished test, was judged."""
-    if report.blind or report.primary not in report.metrics:
-        return None
-    looks = report.decision.looks
-    return (looks[-1].effects or {}).get(arm) if looks else None
+def verdict_tag(report: Report) -> tuple[str, Tone]:
+    """The verdict in a word or three."""
+    words, tone = VERDICTS[report.decision.verdict]
+    return WITHDRAWN if report.decision.withdrawn else words, "warn" if held_back(report) else tone
 
 
-def decided_effect(report: Report) -> Estimate | None:
-    """The one effect to quote. There is none until a verdict stands behind it."""
-    decision, arms = report.decision, contenders(report)
-    arm = decision.arm if decision.verdict == "ship" else arms[0] if len(arms) == 1 else None
-    if arm is None or decision.verdict in ("continue", "invalid"):
-        return None
-    estimate = judged_estimate(report, arm)
-    if estimate is None or (decision.verdict == "inconclusive" and estimate.diff_ci is None):
-        return None
-    return None if estimate.diff is None else estimate
+def verdict_cell(report: Report) -> Cell:
+    """The verdict for a list of experiments, where a harm alert goes before it."""
+    decision, (words, tone) = report.decision, verdict_tag(report)
+    marks = [
+        decision.arm,
+        "held back" if held_back(report) else None,
+        "under the earlier rule" if under_earlier_rule(report) else None,
+        f"on {numbers.day(decision.withdrawn)}" if decision.withdrawn else None,
+    ]
+    marked = ", ".join(filter(None, marks))
+    if not decision.harm:
+        return Cell(words, marked, tone)
+    verdict = f"{words}: {marked}" if marked else words
+    return Cell("Harm alert", " · ".join(filter(None, [_raised(decision.harm[0]), verdict])), "bad")
 
 
 def _context(report: Report) -> str:
@@ -79,16 +96,20 @@ def _context(report: Report) -> str:
     return " · ".join(parts)
 
 
-def _headline(report: Report) -> str:
-    words, _ = VERDICTS[report.decision.verdict]
-    match report.decision.verdict:
+def _verdict(report: Report) -> str:
+    decision, (words, _) = report.decision, verdict_tag(report)
+    match decision.verdict:
         case "ship":
-            return f"{words} {report.decision.arm}"
+            return f"{words} {decision.arm}"
         case "keep_control":
             return f"{words}, {report.control}"
+        case "invalid" if decision.withdrawn:
+            return f"{words}: the verdict no longer stands"
         case "invalid":
             return f"{words}: do not act on these results"
-        case "continue" if report.state == "running" and not report.decision.harm:
+        case _ if held_back(report):
+            return f"{words}: held back by a doubt"
+        case "continue" if report.state == "running" and not decision.harm:
             return f"{words}: keep it running"
     return words
 
@@ -100,13 +121,23 @@ def _harm_is_news(report: Report) -> bool:
     return bool(decision.harm) and decision.verdict in ("continue", "inconclusive")
 
 
+def _raised(alert: HarmAlert) -> str:
+    """Release 0.1 did not date its alerts."""
+    return f"since {numbers.day(alert.at)}" if alert.at else ""
+
+
 def _warnings(report: Report) -> list[Paragraph]:
-    alerts = report.decision.harm
-    shown = [Paragraph(f"Harm alert: {sentence(alert.why)}", "bad") for alert in alerts[:3]]
-    if rest := [f"{alert.arm} on {alert.metric}" for alert in alerts[3:]]:
-        shown.append(Paragraph(f"More harm alerts: {listed(rest, most=len(rest))}.", "bad"))
+    decision = report.decision
+    # An alert's own sentence has its date.
+    quoted, rest = decision.harm[:_MOST_ALERTS], decision.harm[_MOST_ALERTS:]
+    shown = [Paragraph(f"Harm alert: {sentence(alert.why)}", "bad") for alert in quoted]
+    if more := [f"{alert.arm} on {alert.metric} {_raised(alert)}".rstrip() for alert in rest]:
+        shown.append(Paragraph(f"More harm alerts: {listed(more, most=len(more))}.", "bad"))
     if failed := [check_title(name).lower() for name in failed_checks(report)]:
         shown.append(Paragraph(f"Checks that need attention: {listed(failed)}.", "warn"))
+    if decision.note:
+        tone: Tone | None = "warn" if under_earlier_rule(report) else None
+        shown.append(Paragraph(sentence(decision.note), tone, coded=True))
     return shown
 
 
@@ -114,7 +145,7 @@ def _caveats(report: Report) -> list[Paragraph]:
     decision, said = report.decision, []
     if not users(report):
         said.append("Nobody has entered yet. Numbers appear with the first exposure.")
-    elif report.blind and not decision.looks:  # after a look, `why` says so
+    elif report.blind and not (decision.looks and decision.verdict == "continue"):  # `why` says so
         said.append(
             "This experiment is blind: outcomes by arm stay hidden until there is a verdict."
         )
@@ -128,39 +159,31 @@ def _caveats(report: Report) -> list[Paragraph]:
             "Users saw both arms' items in one list. That shows which they prefer; "
             "revenue and retention still need a split test."
         )
-    if decision.note:
-        said.append(sentence(decision.note))
-    return [Paragraph(text, coded=text == decision.note) for text in said]
+    return [Paragraph(text) for text in said]
 
 
 def _tempting(report: Report) -> bool:
-    primary = report.metrics.get(report.primary)
-    if primary is None or report.decision.rule == "fixed_horizon":
+    """Whether a small p needs explaining. A doubt or a harm alert gives its own reason."""
+    decision, primary = report.decision, report.metrics.get(report.primary)
+    if primary is None or decision.rule == "fixed_horizon" or held_back(report):
         return False
-    return any(direction(report, primary, effect_of(primary, arm)) for arm in contenders(report))
+    harmed = {alert.arm for alert in decision.harm if alert.metric == report.primary}
+    arms = (arm for arm in contenders(report) if arm not in harmed)
+    return any(direction(report, primary, limited_effect(primary, arm)) for arm in arms)
 
 
 def _effect_facts(report: Report) -> list[Fact]:
-    estimate = decided_effect(report)
-    if estimate is None:
+    if (figure := headline(report)) is None:
         return []
-    change, ends = units.change(report, report.metrics[report.primary], estimate)
-    plausible = f"plausibly {ends}" if estimate.diff_ci else ""
-    return [Fact(f"Change in {report.primary}", change, plausible)]
-
-
-def _progress_facts(report: Report) -> list[Fact]:
-    decision = report.decision
-    if report.plan is None:
-        return [Fact("Users", numbers.count(users(report)))]
-    judged = decision.looks[-1].users if decision.looks else 0
-    goal = f"of {numbers.count(report.plan.users)} planned" if report.plan.users else ""
-    facts = [
-        Fact("Users judged", numbers.count(judged), goal),
-        Fact("Users so far", numbers.count(users(report))),
+    parts = [
+        f"with {figure.arm}" if len(contenders(report)) > 1 else "",
+        f"plausibly {figure.interval}" if figure.interval else "",
     ]
-    if decision.next_look:
-        facts.append(Fact("Next look", numbers.day(decision.next_look)))
-    elif decision.looks and decision.verdict not in ("continue", "invalid"):
-        facts.append(Fact("Decided on", numbers.day(decision.looks[-1].at)))
-    return facts
+    plausible = ", ".join(filter(None, parts))
+    if (forecast := figure.forecast) is None:
+        return [Fact(f"Change in {report.primary}", figure.change, plausible)]
+    who = f"on the {plural(forecast.users, 'user')} followed to the end" if report.plan else ""
+    return [
+        Fact(f"Forecast for {report.primary}", figure.change, plausible),
+        Fact("Measured lift", units.lift(forecast.measured), who),
+    ]

@@ -10,6 +10,7 @@ from werkzeug import Response
 from armwise.model.experiment import Experiment
 from armwise.render.formats import FORMATS
 from armwise.render.html import report_body
+from armwise.render.outline.overview import forecast_note
 from armwise.render.outline.readings import users
 from armwise_service.console import overview
 from armwise_service.console.commands import offered
@@ -27,7 +28,8 @@ def listing() -> Response:
     """Every experiment."""
     experiments, reports = all_experiments(), runtime().storage.reports.all()
     rows = aside(lambda: overview.rows(experiments.values(), reports))
-    return page("listing.html", rows=rows, stale_since=_stale_since())
+    shrunk = forecast_note(reports.values())
+    return page("listing.html", rows=rows, forecast_note=shrunk, stale_since=_stale_since())
 
 
 @pages.get("/experiments/<key>")
