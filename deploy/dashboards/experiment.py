@@ -15,11 +15,15 @@ from .panels import (
     tile,
     with_interval,
 )
-from .promql import labelled, quantile, rate, share, shared
+from .promql import labelled, quantile, rate, share, shared, verdicts
 
 _NO_REPORT = "No report"
+_DAY = "time:D MMM YYYY"
 _NO_LIFT = "Blind, or too few users"
-_NOT_A_VERDICT = "The interval does not allow for repeated looks. The verdict does: act on that."
+_NOT_A_VERDICT = (
+    "These lifts are measured on all users so far, and their intervals do not allow for repeated "
+    "looks. Act on the verdict, and expect the forecast."
+)
 
 
 def build() -> Dashboard:
@@ -39,6 +43,7 @@ def build() -> Dashboard:
         .with_variable(estimate)
     )
     _summary(dashboard)
+    _headline(dashboard)
     dashboard.with_row(Row("Primary metric"))
     _outcome(dashboard, "Primary metric", 'role="primary"')
     _tables(dashboard)
@@ -87,7 +92,7 @@ def _summary(dashboard: Dashboard) -> None:
     )
     harm = tile(
         "Harm alerts",
-        "Arms that are worse on the primary metric or past a guardrail. A reason to pause.",
+        "An arm was worse on the primary metric or past a guardrail. Alerts stay on record.",
         f"sum({shared(_own('report_harm'), 'arm')})",
         colours=[(None, "green"), (1, "red")],
         empty=_NO_REPORT,
@@ -102,9 +107,9 @@ def _summary(dashboard: Dashboard) -> None:
         label_tile(
             "Verdict",
             "The report says why: `armwise report KEY`.",
-            shared(_own("report_verdict"), "verdict, arm") + " == 1",
+            verdicts('experiment="$experiment"'),
             ["verdict", "arm"],
-            {"ship": "green", "keep_control": "orange", "invalid": "red"},
+            {"ship": "green", "keep_control": "orange", "invalid": "red", "withdrawn": "red"},
             _NO_REPORT,
         ),
         label_tile(
@@ -119,11 +124,11 @@ def _summary(dashboard: Dashboard) -> None:
         in_words(harm, {0: "None"}),
         tile("Users", "Users who entered, in all arms.", users, "locale", empty=_NO_REPORT),
         tile(
-            "Of planned users",
-            "The last look comes once this many users' windows have ended, so well after 100%.",
-            f"{users} / {shared(_own('experiment_planned_users'))}",
+            "Plan judged",
+            "The share of the plan, in days or users, that the latest look took in.",
+            shared(_own("report_plan_judged_ratio")),
             "percentunit",
-            empty="No plan",
+            empty=_NO_REPORT,
         ).decimals(0),
         in_words(blind, {0: "Shown", 1: "Blind"}),
         tile(
@@ -135,6 +140,72 @@ def _summary(dashboard: Dashboard) -> None:
         ),
     ):
         dashboard.with_panel(panel)
+
+
+def _headline(dashboard: Dashboard) -> None:
+    """What to expect of each arm or, until there is a verdict, what the test can still find."""
+    lifts = {"": "Forecast", "_lower": "From", "_upper": "To", "_measured": "Measured"}
+
+    def forecast(part: str) -> str:
+        return shared(_own(f"report_forecast{part}"), "metric, arm")
+
+    held_back = tile(
+        "Held back",
+        "Doubts that keep the latest look from the verdict that it reached. The report names them.",
+        shared(_own("report_held_back")),
+        colours=[(None, "green"), (1, "orange")],
+        empty="Blind, or no report",
+    )
+    raised = shared(_own("report_harm_timestamp_seconds"), "arm, metric")
+    for panel in (
+        listing(
+            "Forecast",
+            "The lift to expect. It is nearer to 0 than the measured one, as most changes do "
+            "little and a large result is partly luck. With 0 tests, the prior is built in.",
+            ["arm", "metric"],
+            [
+                *(Column(forecast(part), head, "percentunit", 1) for part, head in lifts.items()),
+                Column(forecast("_fitted_tests"), "Tests in the prior"),
+            ],
+            "It comes with a verdict on a lift",
+        ).height(5),
+        tile(
+            "Can find",
+            "The smallest true lift that this test finds by its last look, 4 times in 5. For "
+            "interleaving it is a preference.",
+            shared(_own("report_detectable")),
+            "percentunit",
+            empty="Ended, or too little data",
+        )
+        .decimals(1)
+        .span(4)
+        .height(5),
+        tile(
+            "Last look",
+            "The day by which there is a verdict, if users go on entering as in the last week.",
+            _as_date(shared(_own("report_last_look_timestamp_seconds"))),
+            _DAY,
+            empty="Ended, or not started",
+        )
+        .span(4)
+        .height(5),
+        in_words(held_back, {0: "No"}).span(4).height(5),
+        listing(
+            "Harm alerts on record",
+            "When each was raised. It stays after a pause, and after a verdict.",
+            ["arm", "metric"],
+            [Column(_as_date(raised), "Since", _DAY)],
+            "None",
+        )
+        .span(24)
+        .height(4),
+    ):
+        dashboard.with_panel(panel)
+
+
+def _as_date(seconds: str) -> str:
+    """Grafana's dates are in milliseconds."""
+    return f"1000 * {seconds}"
 
 
 def _outcome(dashboard: Dashboard, title: str, matcher: str) -> None:
@@ -199,7 +270,7 @@ def _traffic(dashboard: Dashboard) -> None:
         ),
         listing(
             "Failed checks of the data",
-            "The report gives advice on each. Only sample_ratio changes the verdict.",
+            "The report gives advice on each. Some hold a verdict back, or make it invalid.",
             ["check"],
             [Column(f"{checks} == 0 or {none_fails}")],
             _NO_REPORT,

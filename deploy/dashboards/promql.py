@@ -24,6 +24,14 @@ def quantile(level: float, buckets: str, by: str, over: str = "$__rate_interval"
     return f"histogram_quantile({level}, {rate(buckets, f'{by}, le', over)}) >= 0"
 
 
+def verdicts(matcher: str = "") -> str:
+    """Each experiment's verdict as a label, with `withdrawn` told from the other invalid ones."""
+    withdrawn = shared(f"armwise_report_withdrawn_timestamp_seconds{{{matcher}}}", "experiment")
+    present = shared(f"armwise_report_verdict{{{matcher}}}", "experiment, verdict, arm")
+    marked = labelled(f"{withdrawn} > bool 0", "verdict", "withdrawn")
+    return f"({marked} or on (experiment) {present} == 1)"
+
+
 def labelled(query: str, label: str, text: str) -> str:
     """The query's series with this label set."""
     return f'label_replace({query}, "{label}", "{text}", "", "")'

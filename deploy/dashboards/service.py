@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard, Row
 
 from .panels import Column, chart, in_words, linked, listing, page, tile, worse_from
-from .promql import IDLE, labelled, quantile, rate, share, shared
+from .promql import IDLE, labelled, quantile, rate, share, shared, verdicts
 
 # What apps call. Probes and scrapes would make an idle service look busy.
 _APP = 'route=~"/v1/(assign|recommend|events)|/ofrep/.*"'
@@ -98,14 +98,16 @@ def _overview(dashboard: Dashboard) -> None:
         empty="Armwise is not being scraped",
     )
     users = shared("armwise_report_users", "experiment, arm")
+    judged = shared("armwise_report_plan_judged_ratio", "experiment")
     experiments = listing(
         "Experiments",
         "Each is listed until 30 days after its stop. Click one for its dashboard.",
         ["experiment", "state", "verdict"],
         [
             Column(shared("armwise_experiment_state", "experiment, state") + " == 1"),
-            Column(shared("armwise_report_verdict", "experiment, verdict") + " == 1"),
+            Column(shared(verdicts(), "experiment, verdict")),
             Column(f"sum by (experiment) ({users})", "Users", "locale"),
+            Column(judged, "Plan judged", "percentunit", 0),
         ],
         empty="No experiments",
     )

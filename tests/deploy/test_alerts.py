@@ -25,6 +25,8 @@ DROPPED = f"armwise_outbox_dropped_total{{{A}}}"
 OUTBOX, DEFINITIONS = (f"armwise_{name}_age_seconds{{{A}}}" for name in ("outbox", "definitions"))
 SLATES, FALLBACKS = f"armwise_slates_total{{{ARM}}}", f"armwise_fallbacks_total{{{ARM}}}"
 HARM, EXPOSURES = f"armwise_report_harm{{{ARM}}}", f"armwise_exposures_total{{{ARM}}}"
+HELD_BACK = 'armwise_report_held_back{experiment="feed"}'
+WITHDRAWN = 'armwise_report_withdrawn_timestamp_seconds{experiment="feed"}'
 ON, OFF = "1x30", "0x30"
 FEED, NEW = {"experiment": "feed"}, {"experiment": "feed", "arm": "new"}
 
@@ -110,6 +112,12 @@ CASES = [
     Case("SampleRatioMismatch", "it fails", {RATIO: OFF, RUNNING: ON}, FEED),
     Case("SampleRatioMismatch", "it passes", {RATIO: ON, RUNNING: ON}),
     Case("SampleRatioMismatch", "it was stopped", {RATIO: OFF, RUNNING: OFF}),
+    Case("VerdictHeldBack", "by two doubts", {HELD_BACK: "2x30", RUNNING: ON}, FEED),
+    Case("VerdictHeldBack", "the next look was not", {HELD_BACK: "1x28 0 0", RUNNING: ON}),
+    Case("VerdictHeldBack", "it was stopped", {HELD_BACK: ON, RUNNING: OFF}),
+    # promtool's clock starts at 0.
+    Case("VerdictWithdrawn", "six days ago", {WITHDRAWN: "-518400+0x30", RUNNING: OFF}, FEED),
+    Case("VerdictWithdrawn", "eight days ago", {WITHDRAWN: "-691200+0x30"}),
     Case("FallbacksHigh", "10%", {SLATES: "0+100x30", FALLBACKS: "0+10x30"}, NEW),
     Case("FallbacksHigh", "1%", {SLATES: "0+1000x30", FALLBACKS: "0+10x30"}),
     Case("FallbacksHigh", "one of two lists", {SLATES: "0x20 2x10", FALLBACKS: "0x20 1x10"}),

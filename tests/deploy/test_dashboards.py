@@ -5,13 +5,18 @@ import re
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 import urllib3
 import yaml
 
 from tests.deploy.files import PROMETHEUS, alert_rules, dashboard, panels, run, running, wait_for
-from tests.support.cli import COMMAND, clean_environment
+from tests.render import courses
+from tests.render.shop import write_events
+from tests.support.cli import COMMAND, armwise, clean_environment
+from tests.support.logs import START
 from tests.support.needs import program
 from tests.support.service import Service, definition, eventually, free_port
 
@@ -128,6 +133,44 @@ def idle(tmp_path_factory):
             yield prometheus
 
 
+def moved(events, key, start):
+    """A small shop's events as JSON, for an experiment of another key and start."""
+    for row in events:
+        own = {name: f"{key}-{row[name]}" for name in ("user", "order") if name in row}
+        own |= dict.fromkeys(("time", "received"), row["time"] + (start - START))
+        own |= {"experiment": key} if "experiment" in row else {}
+        yield msgspec.to_builtins(row | own)
+
+
+@pytest.fixture(scope="module")
+def troubled(tmp_path_factory):
+    """Prometheus, and the reports of tests that do harm, are held back and were withdrawn."""
+    folder, now = tmp_path_factory.mktemp("troubled"), datetime.now(UTC)
+    sales, refunds = courses.refunded_shop()
+    tests = {
+        "withdrawn": (sales, now - timedelta(days=30), {"primary": "revenue", "days": 7}),
+        "harmful": (courses.shop({"a": 0.4, "b": 0.1}, 800, days=4), now - timedelta(days=5), {}),
+        "held": (courses.shop_that_loses_orders(days=18), now - timedelta(days=18), {}),
+    }
+    past = (row for key, (events, start, _) in tests.items() for row in moved(events, key, start))
+    history = write_events(folder / "history.jsonl", past)
+    with Service(folder, workers=1, args=["--report-seconds", 0.1]) as service:
+        armwise("import", history, "--data", service.data)
+        for key, (_, start, plan) in tests.items():
+            service.launch(definition(key, start=start.isoformat(), plan=plan))
+        service.report("withdrawn", lambda report: report["decision"]["verdict"] == "ship")
+        service.send(list(moved(refunds, "withdrawn", tests["withdrawn"][1])))
+        wanted = {"withdrawn": "withdrawn", "harmful": "harm", "held": "looks"}
+        reports = {
+            key: service.report(key, lambda report, field=field: report["decision"][field])
+            for key, field in wanted.items()
+        }
+        with scraping(folder, service.url, service.keys["read"]) as prometheus:
+            eventually(prometheus.has_scraped)
+            eventually(lambda: prometheus.series("armwise_report_withdrawn_timestamp_seconds"))
+            yield prometheus, reports
+
+
 def queries(name):
     for panel in dashboard(name)["panels"]:
         for target in panel.get("targets", []):
@@ -144,9 +187,19 @@ def test_the_committed_json_is_current():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_query_of_every_panel_has_data(demo, name):
+def test_every_query_of_every_panel_has_data(demo, troubled, name):
+    # The demo has a verdict and does no harm.
+    elsewhere = {
+        query
+        for title, query in queries(name)
+        if title in ("Can find", "Last look", "Harm alerts on record")
+    }
+
     def has_data(query):
-        found = demo.prometheus.series(query)
+        if query in elsewhere:
+            found = troubled[0].series(query, experiment="harmful")
+        else:
+            found = demo.prometheus.series(query)
         return found and all(math.isfinite(value) for _, value in found)
 
     with suppress(AssertionError):  # rates need a few scrapes
@@ -154,13 +207,14 @@ def test_every_query_of_every_panel_has_data(demo, name):
     assert [title for title, query in queries(name) if not has_data(query)] == []
 
 
-def test_every_series_that_is_asked_for_exists(demo, idle):
+def test_every_series_that_is_asked_for_exists(demo, idle, troubled):
     """A query that falls back to 0, or an alert that is quiet, would hide a misspelt name."""
     asked = [query for name in NAMES for _, query in queries(name)]
     asked += [rule["expr"] for rule in alert_rules().values()]
 
     def unknown():
-        known = {n for p in (demo.prometheus, idle) for n in p.ask("label/__name__/values")}
+        servers = demo.prometheus, idle, troubled[0]
+        known = {name for server in servers for name in server.ask("label/__name__/values")}
         return set(re.findall(r"armwise_\w+", " ".join(asked))) - known
 
     eventually(lambda: demo.prometheus.series("armwise_reports_age_seconds"))
@@ -191,12 +245,16 @@ def test_two_replicas_show_the_reports_own_numbers_once(demo):
         users = sum(arm["users"] for arm in report["arms"].values())
         primary = report["metrics"]["conversion"]
         effect = primary["effects"]["neighbours"]
+        forecast = report["decision"]["forecast"]["neighbours"]
+        expected = forecast["lift"], *forecast["lift_ci"], forecast["measured"], 0
         return [
             {report["decision"]["verdict"]: 1},
             {"": users},
             {"home-feed": users},
             {arm: value["mean"] for arm, value in primary["arms"].items()},
             *({"neighbours": value} for value in (effect["lift"], *effect["lift_ci"])),
+            *({"neighbours": value} for value in expected),
+            {"": report["decision"]["looks"][-1]["share"]},
         ]
 
     def shown():
@@ -210,10 +268,43 @@ def test_two_replicas_show_the_reports_own_numbers_once(demo):
                 panel("experiment", "Primary metric: lift over the control", ["arm"], target)
                 for target in range(3)
             ),
+            *(panel("experiment", "Forecast", ["arm"], target) for target in range(5)),
+            panel("experiment", "Plan judged"),
         ]
 
     eventually(lambda: shown() == reported())  # a new report takes a scrape to arrive
     assert demo.prometheus.shown("service", "Replicas up") == {"": 1}
+
+
+def test_harm_a_held_back_look_and_a_withdrawal_are_shown_and_raise_their_alerts(troubled):
+    prometheus, reports = troubled
+
+    def shown(key, title, *by):
+        return prometheus.shown("experiment", title, by, experiment=key)
+
+    def as_date(text):
+        return pytest.approx(1000 * datetime.fromisoformat(text).timestamp(), abs=1)
+
+    harmful = reports["harmful"]["decision"]
+    assert shown("harmful", "Harm alerts on record", "arm", "metric") == {
+        "b conversion": as_date(harmful["harm"][0]["at"])
+    }
+    assert shown("harmful", "Last look") == {"": as_date(harmful["outlook"]["last_look"])}
+    # The expected users move a little with each new report's clock.
+    detectable = pytest.approx(harmful["outlook"]["detectable"], rel=0.01)
+    assert shown("harmful", "Can find") == {"": detectable}
+    assert (shown("harmful", "Held back"), shown("held", "Held back")) == ({"": 0}, {"": 1})
+    assert shown("withdrawn", "Verdict", "verdict") == {"withdrawn": 1}
+    assert shown("withdrawn", "Forecast") == shown("held", "Forecast") == {}
+    listed = prometheus.shown("service", "Experiments", ["experiment", "verdict"], target=1)
+    assert set(listed) == {"harmful continue", "held continue", "withdrawn withdrawn"}
+    alerts = {"Harm harmful", "VerdictHeldBack held", "VerdictWithdrawn withdrawn"}
+    firing = panels("service")["Alerts"]["targets"][0]["expr"]
+
+    def shown_alerts():
+        return {f"{of['alert']} {of.get('experiment')}" for of, _ in prometheus.series(firing)}
+
+    eventually(lambda: shown_alerts() == alerts)
 
 
 def test_promtool_accepts_the_metrics(demo):
@@ -244,6 +335,8 @@ def test_a_blind_experiment_shows_users_by_arm_and_outcomes_only_pooled(idle):
         return idle.shown("experiment", title, by, target, experiment="blind")
 
     assert shown("Outcomes") == {"": 1}
+    assert shown("Can find")[""] > 0
+    assert shown("Held back") == {}
     assert shown("Users by arm", "arm") == {"a": 100, "b": 100}
     assert shown("Primary metric: value", "arm") == {"all arms (blind)": 0.25}
     assert shown("Primary metric: lift over the control", "arm") == {}

@@ -119,8 +119,8 @@ groups:
           and on (experiment) armwise_experiment_state{state="running"} == 1
         labels: {severity: critical}
         annotations:
-          summary: The arm {{ $labels.arm }} of {{ $labels.experiment }} is doing harm.
-          action: Run `armwise experiment pause KEY`, which gives everyone the control. The report names the metric.
+          summary: The arm {{ $labels.arm }} of {{ $labels.experiment }} has raised a harm alert.
+          action: Run `armwise experiment pause KEY`, which gives everyone the control. The report names the metric. The alert stays on record, so silence it if you mend the cause and resume.
 
       - alert: ArmwiseSampleRatioMismatch
         expr: |
@@ -131,6 +131,24 @@ groups:
         annotations:
           summary: The arms of {{ $labels.experiment }} do not have the sizes that their weights give, so its result is invalid.
           action: Find what loses or adds exposures in one arm; the report has advice. Then stop it, and start again under a new key.
+
+      - alert: ArmwiseVerdictHeldBack
+        expr: |
+          max by (experiment) (last_over_time(armwise_report_held_back[15m])) > 0
+          and on (experiment) armwise_experiment_state{state="running"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: A doubt holds back the verdict of {{ $labels.experiment }}.
+          action: The report names the doubt and says what to do. Lost events that are imported count from the next look on.
+
+      - alert: ArmwiseVerdictWithdrawn
+        # In any state, as the arm has mostly shipped by then. Nothing undoes it, so it fires for a week.
+        expr: |
+          time() - max by (experiment) (last_over_time(armwise_report_withdrawn_timestamp_seconds[15m])) < 7 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: Later events have withdrawn the verdict of {{ $labels.experiment }}.
+          action: Undo what was done on the verdict, such as shipping the arm. The report says what changed. Test again under a new key.
 
       - alert: ArmwiseFallbacksHigh
         expr: |

@@ -7,6 +7,8 @@ from typing import get_args
 from prometheus_client import Metric
 
 from armwise.model.experiment import Experiment, State
+from armwise.render.outline.progress import plan_share
+from armwise.render.outline.readings import held_back
 from armwise.results.decision import Verdict
 from armwise.results.effects import Estimate
 from armwise.results.report import MetricResult, Report
@@ -31,9 +33,20 @@ ABOUT = {
     "report_blind": "1 while the report shows no outcome by arm.",
     "report_users": "Users who entered the arm.",
     "report_verdict": "1 for the present verdict, with the arm to ship.",
+    "report_withdrawn_timestamp_seconds": "When the verdict was withdrawn, if it was.",
+    "report_held_back": "Doubts that keep the latest look from a verdict.",
+    "report_plan_judged_ratio": "Share of the plan that the latest look judged.",
+    "report_last_look_timestamp_seconds": "When a test with no verdict will have its last look.",
+    "report_detectable": "The smallest lift, or preference, that it finds by then 4 times in 5.",
+    "report_forecast": "The lift to expect from the arm: the measured one, shrunk towards 0.",
+    "report_forecast_lower": "Lower end of the forecast's interval.",
+    "report_forecast_upper": "Upper end of the forecast's interval.",
+    "report_forecast_measured": "The measured lift that the forecast was made from.",
+    "report_forecast_fitted_tests": "Finished tests that the prior was fitted to; 0 if built in.",
     "report_check_ok": "1 if a check of the data passes, 0 if it fails.",
     "report_sample_ratio_p": "Chi-square p of the arms' sizes against their weights.",
-    "report_harm": "Metrics on which the arm raises a harm alert.",
+    "report_harm": "Metrics on which the arm has raised a harm alert.",
+    "report_harm_timestamp_seconds": "When the arm raised its harm alert on the metric.",
     "report_value": "The metric's value in the arm.",
     "report_pooled_value": "The metric's value over all arms, while blind.",
     "report_lift": "The arm's value over the control's, less 1.",
@@ -71,8 +84,11 @@ def experiment_samples(
     experiment: Experiment, report: Report | None, now: datetime
 ) -> Iterator[Sample]:
     """An experiment's state, and the numbers of its report exactly as the analyst sees them."""
-    if experiment.stop and experiment.stop + SHOWN_AFTER_STOP < now:
-        return
+    if experiment.stop:
+        # Refunds can withdraw a verdict long after the stop, and someone must hear of that.
+        withdrawn = report.decision.withdrawn if report else None
+        if max(experiment.stop, withdrawn or experiment.stop) + SHOWN_AFTER_STOP < now:
+            return
     labels = {"experiment": experiment.key}
     for state in get_args(State):
         yield "experiment_state", labels | {"state": state}, state == experiment.state_at(now)
@@ -85,10 +101,8 @@ def experiment_samples(
 def _report_samples(report: Report, labels: dict[str, str]) -> Iterator[Sample]:
     yield "report_timestamp_seconds", labels, report.as_of.timestamp()
     yield "report_blind", labels, report.blind
-    for verdict in get_args(Verdict):
-        present = verdict == report.decision.verdict
-        to_ship = (present and report.decision.arm) or ""
-        yield "report_verdict", labels | {"verdict": verdict, "arm": to_ship}, present
+    yield from _verdict_samples(report, labels)
+    yield from _forecast_samples(report, labels | {"metric": report.primary})
     for name, check in report.checks.items():
         yield "report_check_ok", labels | {"check": name}, check.ok
         if name == "sample_ratio":
@@ -101,6 +115,36 @@ def _report_samples(report: Report, labels: dict[str, str]) -> Iterator[Sample]:
     )
     for name, result in judged_first[:MAX_METRICS]:
         yield from _metric_samples(result, labels | {"metric": name, "role": result.role})
+
+
+def _verdict_samples(report: Report, labels: dict[str, str]) -> Iterator[Sample]:
+    decision = report.decision
+    for verdict in get_args(Verdict):
+        present = verdict == decision.verdict
+        to_ship = (present and decision.arm) or ""
+        yield "report_verdict", labels | {"verdict": verdict, "arm": to_ship}, present
+    if decision.withdrawn:
+        yield "report_withdrawn_timestamp_seconds", labels, decision.withdrawn.timestamp()
+    if not report.blind:
+        yield "report_held_back", labels, len(held_back(report))
+    yield "report_plan_judged_ratio", labels, plan_share(report)
+    if outlook := decision.outlook:
+        yield "report_last_look_timestamp_seconds", labels, outlook.last_look.timestamp()
+        yield "report_detectable", labels, outlook.detectable
+    for alert in decision.harm:
+        raised = alert.at.timestamp() if alert.at else None
+        of = {"arm": alert.arm, "metric": alert.metric}
+        yield "report_harm_timestamp_seconds", labels | of, raised
+
+
+def _forecast_samples(report: Report, labels: dict[str, str]) -> Iterator[Sample]:
+    for arm, forecast in report.decision.forecast.items():
+        of = labels | {"arm": arm}
+        yield "report_forecast", of, forecast.lift
+        yield "report_forecast_lower", of, forecast.lift_ci[0]
+        yield "report_forecast_upper", of, forecast.lift_ci[1]
+        yield "report_forecast_measured", of, forecast.measured
+        yield "report_forecast_fitted_tests", of, forecast.fitted_to
 
 
 def _metric_samples(result: MetricResult, labels: dict[str, str]) -> Iterator[Sample]:
