@@ -37,6 +37,13 @@ def key(request):
 
 
 @pytest.fixture
+def seed(service, key):
+    """The seed whose arms the tests know. Only a stop frees it for the next test."""
+    yield "seed"
+    service.post(f"/v1/experiments/{key}/stop")
+
+
+@pytest.fixture
 def logged(service, own_redis):
     """Reads the events in the log that have the given fields."""
     log = RedisLog(own_redis.url)

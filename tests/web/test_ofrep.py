@@ -3,9 +3,9 @@ from tests.support.service import definition
 FLAGS = "/ofrep/v1/evaluate/flags"
 
 
-def test_a_single_evaluation_is_an_assignment(service, key, logged):
+def test_a_single_evaluation_is_an_assignment(service, key, seed, logged):
     rules = {"targeting": {"country": "DE"}, "overrides": {"qa": "b"}}
-    service.launch(definition(key, seed="seed", **rules))
+    service.launch(definition(key, seed=seed, **rules))
 
     def evaluate(**context):
         got = service.post(f"{FLAGS}/{key}", {"context": context}, key="app").json()
@@ -18,8 +18,10 @@ def test_a_single_evaluation_is_an_assignment(service, key, logged):
     assert [e["user"] for e in logged(experiment=key)] == ["josé"]
 
 
-def test_bulk_evaluation_logs_nothing_and_has_an_etag_that_follows_the_arms(service, key, logged):
-    service.launch(definition(key, seed="seed"))
+def test_bulk_evaluation_logs_nothing_and_has_an_etag_that_follows_the_arms(
+    service, key, seed, logged
+):
+    service.launch(definition(key, seed=seed))
     body = {"context": {"targetingKey": "josé"}}
     first = service.post(FLAGS, body, key="app")
     assert {flag["key"]: flag["value"] for flag in first.json()["flags"]}[key] == "b"

@@ -84,14 +84,16 @@ def test_those_who_are_not_enrolled_get_an_answer_and_nothing_is_logged(service,
     assert logged(experiment=key) == []
 
 
-def test_every_worker_follows_each_command_at_once_and_logs_after_a_resume(service, key, logged):
+def test_every_worker_follows_each_command_at_once_and_logs_after_a_resume(
+    service, key, seed, logged
+):
     def answers():
         body = {"experiment": key, "user": IN_B}
         replies = [service.post("/v1/assign", body, headers=ANY_WORKER).json() for _ in range(10)]
         return {(reply["arm"], reply["reason"]) for reply in replies}
 
     path = f"/v1/experiments/{key}"
-    service.put(path, definition(key, seed="seed"))
+    service.put(path, definition(key, seed=seed))
     assert answers() == {("a", "draft")}
     service.post(f"{path}/start")
     assert answers() == {("b", "bucketed")}
@@ -125,13 +127,13 @@ def test_the_memory_of_exposures_lasts_an_hour_and_is_bounded():
     assert all(recent.has(mark, 1001) for mark in range(950, 1000))
 
 
-def test_recommend_asks_the_arms_server_and_logs_what_was_shown(service, key, logged):
+def test_recommend_asks_the_arms_server_and_logs_what_was_shown(service, key, seed, logged):
     with FakeRecommender(counts("b")) as server:
         arms = [
             {"name": "a", "holdout": True},
             {"name": "b", "url": server.url, "params": {"k": 5}},
         ]
-        service.launch(definition(key, seed="seed", arms=arms, timeout_ms=20_000))
+        service.launch(definition(key, seed=seed, arms=arms, timeout_ms=20_000))
         body = {"experiment": key, "user": IN_B, "count": 2, "anchor": 7, "context": {"page": 1}}
         got = service.post("/v1/recommend", body, key="app").json()
         deferred = service.post("/v1/recommend", body | {"log_impression": False}).json()
@@ -148,10 +150,10 @@ def test_recommend_asks_the_arms_server_and_logs_what_was_shown(service, key, lo
     assert service.metric("armwise_recommender_calls_total", experiment=key, outcome="ok") == 2
 
 
-def test_a_slow_arm_falls_back_and_its_user_stays_in_it(service, key, logged):
+def test_a_slow_arm_falls_back_and_its_user_stays_in_it(service, key, seed, logged):
     with FakeRecommender(slow(3)) as server:
         arms = [{"name": name, "url": server.url} for name in "ab"]
-        service.launch(definition(key, seed="seed", arms=arms, timeout_ms=50, fallback=["safe"]))
+        service.launch(definition(key, seed=seed, arms=arms, timeout_ms=50, fallback=["safe"]))
         got = service.post("/v1/recommend", {"experiment": key, "user": IN_B}).json()
     assert (got["arm"], got["items"], got["fallback"]) == ("b", ["safe"], True)
     assert [e["arm"] for e in logged(experiment=key, type="exposure")] == ["b"]
