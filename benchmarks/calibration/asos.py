@@ -1,22 +1,28 @@
-"""What the sequential rules call on the ASOS Digital Experiments Dataset.
+"""What the daily looks call on the ASOS Digital Experiments Dataset.
 
     python -m benchmarks.calibration.asos asos_digital_experiments_dataset.csv.gz
 
-The data (Liu, Cardoso, Couturier and McCoy, 2021) has running counts, means and variances. It has
-no third moments and no weights, so neither the skew rule nor the sample ratio is applied.
+The data (Liu, Cardoso, Couturier and McCoy, 2021) has running counts, means and variances, and no
+more. So only the bounds and futility apply: not closed windows, later users, doubts, limits, the
+skew rule or the sample ratio.
 """
 
 import sys
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
 import pandas as pd
 
+from armwise.results.record import Record
 from armwise.stats import Contrast, Moments, contrast
-from armwise.verdict import Criterion, Rules, Snapshot, decide
+from armwise.verdict import Criterion, Observations, Rules, Snapshot, Subset, update_record
+from armwise.verdict.observations import ByArm, EntryDay
 
 _START = datetime(2020, 1, 6, tzinfo=UTC)
 _METRIC = "metric"
@@ -81,25 +87,52 @@ def _every(days: int, series: Series) -> Series:
     return list({(_START - look.at) // step: look for look in series}.values())
 
 
-def _verdict(looks: Series, planned: int | None) -> Call | None:
+class _Checkpoints(Observations):
+    """Takes a checkpoint's running totals for the final values of those who had entered by it."""
+
+    def __init__(self, series: Series, at: datetime) -> None:
+        self.at, self._series = at, series
+
+    def users(self, subset: Subset) -> Mapping[str, int]:
+        return self._checkpoint(subset).users
+
+    def entry_days(self) -> Sequence[EntryDay]:
+        totals = {look.at.date(): look.total for look in self._series if look.at <= self.at}
+        pairs = zip(totals, pairwise((0, *totals.values())), strict=True)
+        return [EntryDay(day, after - before) for day, (before, after) in pairs if after > before]
+
+    def measure(self, metrics: Sequence[str], subset: Subset) -> Mapping[str, ByArm]:
+        return self._checkpoint(subset).metrics
+
+    def _checkpoint(self, subset: Subset) -> Snapshot:
+        """Later users cannot be told from what earlier ones did later, so there are none."""
+        count = bisect(self._series, subset.entered_by or self.at, key=lambda look: look.at)
+        if count == 0 or subset.entered_after:
+            return Snapshot(self.at, {}, {})
+        return self._series[count - 1]
+
+
+def _verdict(series: Series) -> Call | None:
+    """With the series' own length as the plan."""
     rules = Rules(
         control="control",
         treatments=("treatment",),
         weights={},
         primary=Criterion(_METRIC),
-        planned_users=planned,
+        days=(series[-1].at - _START) / timedelta(days=1),
+        start=_START,
     )
-    decision = decide(rules, looks, looks[-1])
-    sign = {"ship": 1, "keep_control": -1}.get(decision.verdict)
-    return sign and Call(sign, decision.looks[-1].users / looks[-1].total)
+    known_at = partial(_Checkpoints, series)
+    record = update_record(rules, Record(), known_at(series[-1].at + timedelta(days=10)), known_at)
+    sign = {"ship": 1, "keep_control": -1}.get(record.verdict)
+    return sign and Call(sign, record.looks[-1].look.users / series[-1].total)
 
 
 RULES: dict[str, Callable[[Series], Call | None]] = {
     "p < 0.05 at any checkpoint": lambda series: _first_significant(series, series),
     "p < 0.05 in any week": lambda series: _first_significant(_every(7, series), series),
     "p < 0.05 at the end only": lambda series: _first_significant(series[-1:], series),
-    "Armwise with `plan.users`": lambda series: _verdict(_every(7, series), series[-1].total),
-    "Armwise without it": lambda series: _verdict(_every(1, series), None),
+    "Armwise's bounds and futility": _verdict,
 }
 
 

@@ -21,7 +21,7 @@ class Row:
     analyst: analysts.Analyst = analysts.leaves_it_alone
     # The day on which the verdict is read.
     read_on: int = 42
-    # For the rows that the others are read against.
+    # For the rows whose figures matter most.
     precise: bool = False
 
     @property
@@ -86,8 +86,12 @@ BETTER = (
     Row("Two arms", replace(_LISTS, click_lift=_CTR_LIFT), "ctr"),
     Row("Four arms", Shop(crowds=steady(_FOUR_ARM_LIFT), weights=_FOUR)),
     Row("A 5% guardrail", replace(_BETTER, lists=True), guardrails={"clicks_all": 0.05}),
-    Row("82% enter in the first week", Shop(crowds=_better(_EARLY))),
-    Row("Everyone enters on the first day", replace(_MAILING, crowds=_better(_AT_ONCE))),
+    Row("82% enter in the first week", Shop(crowds=_better(_EARLY)), precise=True),
+    Row(
+        "Everyone enters on the first day",
+        replace(_MAILING, crowds=_better(_AT_ONCE)),
+        precise=True,
+    ),
     Row("Busy weekends", Shop(crowds=_better(_WEEKENDS * 4), busy=(1,) * 5 + (2.5,) * 2)),
     Row("Traffic ramps up", Shop(crowds=_better(_RAMP))),
     Row("A one-day sale", Shop(crowds=steady(0.12), busy=_SALE)),

@@ -1,5 +1,4 @@
 import math
-from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -9,45 +8,80 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from armwise.stats import (
-    Moments,
-    contrast,
-    sample_ratio,
-    sequence_bound,
-    spending_bounds,
-    spending_power,
-)
+from armwise.stats import Moments, contrast, sample_ratio, sequence_bound, spending_bound
 from tests.support.needs import expected
 
-
-def test_four_equal_looks_have_the_published_bounds():
-    bounds = spending_bounds([0.25, 0.5, 0.75, 1], 0.05)
-    assert bounds == pytest.approx([4.3326, 2.9631, 2.3590, 2.0141], abs=1e-4)
+DAILY = np.arange(7, 29) / 28
 
 
-def test_a_single_look_at_the_plan_is_a_fixed_test():
-    assert spending_bounds([1.7], 0.05) == pytest.approx([1.959964])
+def bounds(users, shares, alpha=0.05):
+    looks = list(zip(users, shares, strict=True))
+    return np.array([spending_bound(looks[: n + 1], alpha) for n in range(len(looks))])
+
+
+def spent(share, alpha=0.05):
+    return 4 * stats.norm.sf(stats.norm.isf(alpha / 4) / np.sqrt(share))
 
 
 @pytest.mark.parametrize(
-    "information",
-    [[0.1, 0.45, 0.5, 1.3], [0.6, 0.8], [0.001, 0.02, 0.99, 0.99001, 1], np.arange(1, 53) / 52],
-    ids=["past the plan", "stopped early", "tiny steps", "a year"],
+    "published",
+    [[2.9626, 1.9686], [4.3326, 2.9631, 2.3590, 2.0141], [4.8769, 3.3569, 2.6803, 2.2898, 2.0310]],
 )
-def test_brownian_motion_crosses_the_bounds_as_often_as_alpha_was_spent(information):
+def test_equal_looks_have_the_published_bounds(published):
+    shares = np.arange(1, len(published) + 1) / len(published)
+    assert bounds(1000 * shares, shares) == pytest.approx(published, abs=2e-4)
+
+
+def test_a_single_look_at_the_plan_is_a_fixed_test():
+    assert spending_bound([(5000, 1)], 0.05) == pytest.approx(1.959964)
+
+
+def test_with_everyone_in_from_the_first_day_each_bound_is_a_fixed_tests_at_the_alpha_spent():
+    assert bounds([9000] * len(DAILY), DAILY) == pytest.approx(stats.norm.isf(spent(DAILY) / 2))
+
+
+@pytest.mark.parametrize("users", [(100, 450, 500, 1300), (900, 950, 980, 1000)])
+def test_scipys_multivariate_normal_crosses_the_bounds_as_often_as_alpha_was_spent(users):
+    shares = np.array([0.4, 0.6, 0.8, 1])
+    found = bounds(users, shares, alpha=0.1)
+    covariance = np.sqrt(np.minimum.outer(users, users) / np.maximum.outer(users, users))
+    for count in (2, 3, 4):
+        z = stats.multivariate_normal(cov=covariance[:count, :count], seed=0, abseps=1e-6)
+        within = z.cdf(found[:count], lower_limit=-found[:count])
+        assert 1 - within == pytest.approx(spent(shares[count - 1], 0.1), abs=3e-5)
+
+
+@pytest.mark.parametrize(
+    ("users", "shares"),
+    [
+        (DAILY, DAILY),
+        (1 - 0.783 ** (28 * DAILY), DAILY),
+        (DAILY**3, DAILY),
+        (np.minimum(DAILY, 0.5), DAILY),
+        (np.maximum(DAILY, 0.75), DAILY),
+        ([0.6, 0.8], [0.6, 0.8]),
+        ([0.001, 0.02, 0.99, 0.99001, 1],) * 2,
+        (np.arange(7, 91) / 90,) * 2,
+    ],
+    ids=["steady", "early", "late", "none later", "none between", "stopped", "tiny steps", "long"],
+)
+def test_brownian_motion_crosses_the_bounds_as_often_as_alpha_was_spent(users, shares):
     rng = np.random.default_rng(0)
-    steps = rng.normal(size=(100_000, len(information))) * np.diff(information, prepend=0) ** 0.5
-    z = steps.cumsum(axis=1) / np.sqrt(information)
-    crossed = (np.abs(z) >= spending_bounds(information, 0.05)).any(axis=1).mean()
+    steps = rng.normal(size=(100_000, len(users))) * np.diff(users, prepend=0) ** 0.5
+    z = steps.cumsum(axis=1) / np.sqrt(users)
+    crossed = np.logical_or.accumulate(np.abs(z) >= bounds(users, shares), axis=1).mean(axis=0)
     # Three Monte Carlo errors.
-    spent = 4 * NormalDist().cdf(NormalDist().inv_cdf(0.05 / 4) / min(information[-1], 1) ** 0.5)
-    assert crossed == pytest.approx(spent, abs=0.0021)
+    assert crossed == pytest.approx(spent(np.array(shares)), abs=0.0021)
 
 
 @settings(max_examples=25)
-@given(st.sets(st.integers(1, 10**6), min_size=1, max_size=5), st.sampled_from([1e-8, 0.05, 0.49]))
-def test_bounds_are_finite_and_never_below_a_fixed_tests(users, alpha):
-    for bound in spending_bounds([count / 10**6 for count in sorted(users)], alpha):
+@given(
+    st.lists(st.tuples(*[st.integers(1, 10**6)] * 2), min_size=1, max_size=5),
+    st.sampled_from([1e-8, 0.05, 0.49]),
+)
+def test_bounds_are_finite_and_never_below_a_fixed_tests(looks, alpha):
+    users, shares = zip(*looks, strict=True)
+    for bound in bounds(users, np.sort(shares) / 10**6, alpha):
         assert stats.norm.isf(alpha / 2) - 1e-6 <= bound < math.inf
 
 
@@ -101,11 +135,3 @@ def test_polling_a_right_split_raises_no_alarm_where_chi_square_would():
         sequential += not all(poll.ok for poll in polls)
         fixed += any(poll.p < 0.001 for poll in polls)
     assert sequential <= 1 < 5 <= fixed
-
-
-def test_power_under_looks_is_how_often_a_drifting_brownian_motion_crosses():
-    information, drift = np.array([0.2, 0.5, 0.6, 1.1]), 2.8
-    steps = np.diff(information, prepend=0)
-    paths = np.random.default_rng(2).normal(drift * steps, steps**0.5, (200_000, 4)).cumsum(axis=1)
-    crossed = (paths / information**0.5 >= spending_bounds(information, 0.05)).any(axis=1).mean()
-    assert spending_power(information, 0.05, drift) == pytest.approx(crossed, abs=0.003)

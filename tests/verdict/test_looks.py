@@ -1,106 +1,47 @@
+"""What a look concludes from its z, from later users and from futility."""
+
+import math
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from armwise.model.experiment import Experiment
-from armwise.stats import Moments, sequence_bound
-from armwise.verdict import Criterion, Rules, Snapshot, decide, decide_fixed, look_times
-from tests.verdict.cases import START, arms_with, day, rules, run, weekly
+from armwise.stats import Moments
+from armwise.verdict import Criterion, Rules, decide_fixed
+from tests.verdict.cases import START, Script, arms_with, day, judge, look_days, one_look, rules
+
+THREE = ("old", "b", "c")
+# The first look has all the users, and so a fixed test's bound.
+AT_ONCE = {"planned_users": 100}
 
 
-def test_planned_looks_fall_on_mondays_once_users_can_be_mature():
-    assert look_times(rules(), day(28)) == [day(14), day(21), day(28)]
+def ending(decision):
+    return decision.verdict, look_days(decision)[-1]
 
 
-def test_unplanned_looks_fall_every_midnight():
-    assert look_times(rules(planned_users=None, start=day(0.5)), day(12.9)) == [
-        day(10),
-        day(11),
-        day(12),
-    ]
-
-
-def test_a_stop_adds_a_last_look_two_days_later():
-    assert look_times(rules(stop=day(22.5)), day(99)) == [day(14), day(21), day(24.5)]
-    assert look_times(rules(stop=day(19)), day(99)) == [day(14), day(21)]
-
-
-def test_before_any_look_the_sentence_gives_its_date():
-    decision = decide(rules(), [], Snapshot(day(1), {}, {}))
-    assert (decision.verdict, decision.next_look) == ("continue", day(14))
-    assert "Monday 19 January 2026" in decision.why
-
-
-@pytest.mark.parametrize(
-    ("scores", "verdict", "looks"),
-    [
-        ((4.2, 2.9, 2.3), "continue", 3),
-        ((4.2, 2.9, 2.3, 2.05), "ship", 4),
-        ((4.2, 2.9, 2.3, 2.0), "inconclusive", 4),
-        ((1, 3, -5, -5), "ship", 2),
-        ((-4.4, 5), "keep_control", 1),
-        ((0, 0, 0, 0, 9), "inconclusive", 4),
-    ],
-)
-def test_the_first_look_past_its_bound_or_the_plan_stands(scores, verdict, looks):
-    decision = run(rules(), *weekly(*scores))
-    assert (decision.verdict, len(decision.looks)) == (verdict, looks)
+@pytest.mark.parametrize(("z", "verdict"), [(4.4, "ship"), (2.5, "ship"), (-3, "keep_control")])
+def test_the_first_look_past_its_bound_decides(z, verdict):
+    decision = judge(rules(), Script(z))
+    assert (decision.verdict, decision.next_look) == (verdict, None)
     assert decision.arm == ("new" if verdict == "ship" else None)
-    assert (decision.next_look is None) == (verdict != "continue")
-    bounds = [look.bound for look in decision.looks]
-    assert bounds == pytest.approx([4.3326, 2.9631, 2.3590, 2.0141][:looks], abs=1e-4)
-    last = decision.looks[-1]
-    assert last.z["new"] == pytest.approx(scores[looks - 1], abs=0.005)
+    *earlier, last = decision.looks
+    assert all(look.bound > abs(z) for look in earlier)
+    assert last.bound < abs(z) == pytest.approx(abs(last.z["new"]), abs=0.005)
+    assert decision.looks[0].bound == pytest.approx(4.3326, abs=1e-4)
     assert (last.effects["new"].diff_ci[0] > 0) == (verdict == "ship")
 
 
-def test_with_no_newly_mature_users_there_is_no_look():
-    first, second = weekly(1, 1)
-    decision = run(rules(), first, weekly(9)[0], second)
-    assert [look.at for look in decision.looks] == [day(14), day(28)]
-    assert decision.verdict == "continue"
-
-
-@given(st.lists(st.floats(-3, 3), min_size=3, max_size=3), st.sampled_from([None, 40_000]))
-def test_neither_time_nor_a_later_stop_changes_a_past_look(scores, planned):
-    running = rules(planned_users=planned)
-    early = run(running, *weekly(*scores[:2])).looks
-    stopped = replace(running, stop=early[-1].at + (day(-1.5) - START), planned_users=planned)
-    for later in (running, stopped) if len(early) == 2 else (running,):
-        assert run(later, *weekly(*scores)).looks[: len(early)] == early
-
-
-def test_stopping_on_a_lucky_day_spends_only_the_alpha_reached():
-    stopped = rules(stop=day(16))
-    waiting = run(stopped, *weekly(1), as_of=day(17))
-    assert (waiting.verdict, waiting.next_look) == ("continue", day(18))
-    decision = run(stopped, *weekly(1, 2.5))
-    assert decision.verdict == "inconclusive"
-    assert decision.looks[-1].bound == pytest.approx(2.9631, abs=1e-4)
-
-
-def test_a_stop_ends_the_always_valid_rule_at_its_usual_bound():
-    decision = run(rules(planned_users=None, stop=day(7.5)), *weekly(1, 2.5))
-    assert decision.verdict == "inconclusive"
-    assert decision.looks[-1].bound == sequence_bound(20_000, 0.05)
-    assert "half the power" in decision.note
-
-
-def test_a_stop_before_anyone_is_mature_is_inconclusive():
-    decision = decide(rules(stop=day(3)), [], Snapshot(day(5), {"old": 9, "new": 9}, {}))
-    assert decision.verdict == "inconclusive"
-    assert "7 days" in decision.why
+def test_a_verdict_stands_whatever_later_looks_would_show():
+    assert ending(judge(rules(), Script(lambda today, _: 5 if today == 16 else -9))) == ("ship", 16)
 
 
 def test_where_lower_is_better_a_fall_ships():
     faster = rules(primary=Criterion("clicks", better="lower"))
-    fall, rise = run(faster, *weekly(-5)), run(faster, *weekly(5))
+    fall, rise = (judge(faster, Script(z), on=16) for z in (-5, 5))
     assert (fall.verdict, rise.verdict) == ("ship", "keep_control")
-    assert "10% lower" in fall.why
+    assert "(measured: 9.8% lower)" in fall.why
     assert (len(fall.harm), len(rise.harm)) == (0, 1)
 
 
@@ -115,9 +56,78 @@ def test_where_lower_is_better_a_fall_ships():
     ],
 )
 def test_several_arms_share_alpha(b, c, verdict, arm):
-    decision = run(rules(("old", "b", "c")), {"clicks": arms_with(14_000, b=b, c=c)})
+    decision = judge(rules(THREE, **AT_ONCE), Script({"b": b, "c": c}, arms=THREE))
     assert (decision.verdict, decision.arm) == (verdict, arm)
     assert decision.looks[0].bound == pytest.approx(2.2414, abs=1e-4)
+
+
+# On day 16, 5,250 users an arm are in the first group and 6,750 in the later one. A first z of 5
+# is a lift of 9.3% over the arms' mean, and clearly above a later one with a z under 3.0.
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("later", "held"), [(None, False), (1.1, False), (0.9, True), (-3, True)])
+def test_later_users_must_lean_the_verdicts_way(sign, later, held):
+    decision = judge(rules(), Script(5 * sign, later=later and later * sign), on=16)
+    assert (decision.verdict == "continue") == held
+    assert decision.looks[0].held_back == ["later_users"] * held
+    assert ("entered later" in decision.why) == held
+
+
+@pytest.mark.parametrize(("later", "verdict"), [(-0.9, "ship"), (-1.1, "continue")])
+def test_a_few_later_users_object_only_if_their_lift_is_clearly_lower(later, verdict):
+    # Their lift's error is 14%, so it must be 23 points below the first group's 9%.
+    few = Script(5, later=later, daily=(750,) * 7 + (100,))
+    assert judge(rules(), few, on=16).verdict == verdict
+
+
+def test_later_users_who_disagree_to_the_end_leave_no_verdict_and_no_forecast():
+    decision = judge(rules(), Script(9, later=-2))
+    assert (*ending(decision), decision.forecast) == ("inconclusive", 37, {})
+    assert "entered later" in decision.why
+
+
+@pytest.mark.parametrize(
+    ("daily", "border"),
+    [((750,) * 28, 7), ((9000,) + (100,) * 27, 7), ((50,) * 7 + (1000,) * 21, 12)],
+    ids=["steady", "early", "a canary week"],
+)
+def test_the_first_group_is_a_week_or_a_quarter_of_the_expected_users(daily, border):
+    first_groups = []
+    judge(rules(), Script(lambda _, subset: first_groups.append(subset) or 9, daily=daily), on=16)
+    assert max(subset.entered_by for subset in first_groups if subset.entered_by) == day(border)
+
+
+@pytest.mark.parametrize("z", [-0.9, 0.2, 0.3, 1, 1.5])
+def test_a_test_ends_for_futility_once_z_is_under_the_bound(z):
+    def bound(t):
+        return 1.96 * math.sqrt(t) - 1.645 * math.sqrt(1 - t)
+
+    entry_days = next(n for n in range(14, 28) if z < bound(n / 28))
+    decision = judge(rules(), Script(z))
+    assert ending(decision) == ("inconclusive", entry_days + 9)
+    assert "no gain is likely" in decision.why
+
+
+@pytest.mark.parametrize(
+    ("z", "end"),
+    [(-1.1, ("inconclusive", 33)), (-1.9, ("inconclusive", 37)), (-2.2, ("keep_control", 36))],
+)
+def test_futility_waits_while_an_arm_may_still_be_called_worse(z, end):
+    assert ending(judge(rules(), Script(z))) == end
+
+
+@pytest.mark.parametrize(("b", "c", "last"), [(0, 0, 23), (0, -1.5, 23), (0, 2.2, 37)])
+def test_futility_needs_every_treatment(b, c, last):
+    script = Script({"b": b, "c": c}, arms=THREE)
+    assert ending(judge(rules(THREE), script)) == ("inconclusive", last)
+
+
+def test_futility_waits_for_half_of_the_expected_users():
+    ramp = Script(0, daily=(100,) * 14 + (1000,) * 30)
+    assert ending(judge(rules(), ramp)) == ("inconclusive", 30)
+
+
+def test_futility_waits_while_later_users_do_clearly_better():
+    assert ending(judge(rules(), Script(0, later=4))) == ("inconclusive", 37)
 
 
 @pytest.mark.parametrize(
@@ -131,34 +141,48 @@ def test_holdouts_and_closed_arms_cannot_ship(control, treatments):
 
 
 def test_with_only_a_holdout_to_compare_nothing_is_kept_or_shipped():
-    decision = run(rules(treatments=()), *weekly(-9, each=20_000))
-    assert decision.verdict == "inconclusive"
+    assert judge(rules(treatments=()), Script(-9)).verdict == "inconclusive"
 
 
 def test_an_empty_arm_is_invalid_at_once():
-    decision = decide(rules(), [], Snapshot(day(1), {"old": 5000, "new": 0}, {}))
+    one_sided = Script(answers={"users": lambda *_: {"old": 5000, "new": 0}})
+    decision = judge(rules(), one_sided, on=1)
     assert (decision.verdict, decision.next_look) == ("invalid", None)
 
 
 def test_a_wrong_split_at_a_look_or_now_never_ships():
-    right = weekly(9)[0]
+    right = {"clicks": arms_with(5000, new=9)}
     wrong = {"clicks": right["clicks"] | {"old": Moments.from_summary(6000, 10, 100)}}
     for look, now in ((wrong, right), (right, wrong)):
-        decision = run(rules(), look, now=now)
-        assert (decision.verdict, decision.arm) == ("invalid", None)
+        decision = one_look(rules(), look, now=now)
+        assert (decision.verdict, decision.arm, decision.forecast) == ("invalid", None, {})
 
 
-def test_a_blind_decision_is_the_same_whichever_arm_leads():
-    guarded = rules(blind=True, guardrails=(Criterion("clicks", margin=0.05),))
-    up, down = (run(guarded, *weekly(z)) for z in (2, -2))
-    assert up == down
-    assert set(msgspec.to_builtins(up.looks[0])) == {"at", "users", "bound"}
+def test_a_blind_decision_is_the_same_whichever_arm_leads_or_is_held_back():
+    guarded = rules(blind=True, guardrails=(Criterion("visits", margin=0.5),))
+    up, down, held = (judge(guarded, s, on=20) for s in (Script(2), Script(-2), Script(9, -2)))
+    assert (
+        len({(d.why, d.next_look, str(d.looks), str(d.guardrails)) for d in (up, down, held)}) == 1
+    )
+    assert held.looks[0].z is held.looks[0].effects is msgspec.UNSET
+    assert (held.looks[0].held_back, held.guardrails, held.forecast) == ([], [], {})
+
+
+@pytest.mark.parametrize("from_day", [16, 18.5])
+def test_a_wrong_split_does_not_unblind(from_day):
+    def users(self, subset):
+        return {"old": 9000, "new": 9000 if self.day < from_day else 5000}
+
+    decision = judge(rules(blind=True), Script(2, answers={"users": users}), on=18.5)
+    assert decision.verdict == "invalid"
+    assert {look.z for look in decision.looks} == {msgspec.UNSET}
 
 
 def test_a_verdict_or_an_unblinding_shows_z():
-    assert run(rules(blind=True), *weekly(5)).looks[0].z
-    assert run(rules(blind=True, unblinded=day(14)), *weekly(1)).looks[0].z
-    assert run(rules(blind=True, unblinded=day(15)), *weekly(1)).looks[0].z is msgspec.UNSET
+    blind = rules(blind=True)
+    assert judge(blind, Script(5), on=16).looks[0].z
+    assert judge(replace(blind, unblinded=day(16)), Script(1), on=16).looks[0].z
+    assert judge(replace(blind, unblinded=day(17)), Script(1), on=16).looks[0].z is msgspec.UNSET
 
 
 def test_history_decides_where_the_plain_effect_cannot():
@@ -167,7 +191,7 @@ def test_history_decides_where_the_plain_effect_cannot():
     after = {"old": before + noise[0], "new": before + noise[1] + 0.1}
     for history, verdict in ((None, "inconclusive"), (before, "ship")):
         arms = {arm: Moments.from_arrays(y, y0=history) for arm, y in after.items()}
-        assert run(rules(), {"clicks": arms}).verdict == verdict
+        assert one_look(rules(**AT_ONCE), {"clicks": arms}).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -175,8 +199,8 @@ def test_history_decides_where_the_plain_effect_cannot():
 )
 def test_interleaving_judges_one_preference_per_user(ones, verdict):
     scores = Moments.from_arrays(np.where(np.arange(2000) < ones, 1, -1))
-    paired = rules(primary=Criterion("preference"), paired=True, planned_users=None)
-    decision = run(paired, {"preference": {"new": scores}})
+    paired = rules(primary=Criterion("preference"), paired=True)
+    decision = one_look(paired, {"preference": {"new": scores}})
     assert decision.verdict == verdict
     assert ("split test" in decision.why) == (verdict == "ship")
 

@@ -3,11 +3,17 @@ import pytest
 
 from armwise.stats import Moments, effect
 from armwise.verdict import Criterion
-from tests.verdict.cases import arms_with, rules, run
+from tests.verdict import cases
+from tests.verdict.cases import arms_with, one_look
 
 VISITS = Criterion("visits", margin=0.05)
 LATENCY = Criterion("latency_ms", better="lower", margin=50, absolute=True)
 FALLBACK = Criterion("fallback_rate", better="lower", margin=0.1)
+
+
+def rules(**settings):
+    """With 20,000 users an arm, the first look is the last."""
+    return cases.rules(**{"planned_users": 40_000} | settings)
 
 
 def pair(old, new, variance, n=20_000):
@@ -46,7 +52,7 @@ def some(successes, n, value=1.0):
 )
 def test_a_better_arm_ships_only_if_its_guardrail_holds(guardrail, arms, status):
     look = {"clicks": arms_with(20_000, new=5), guardrail.metric: arms}
-    decision = run(rules(guardrails=(guardrail,)), look)
+    decision = one_look(rules(guardrails=(guardrail,)), look)
     assert [result.status for result in decision.guardrails] == [status]
     verdicts = {"holds": "ship", "undecided": "inconclusive", "broken": "keep_control"}
     assert decision.verdict == verdicts[status]
@@ -55,16 +61,16 @@ def test_a_better_arm_ships_only_if_its_guardrail_holds(guardrail, arms, status)
 
 def test_an_open_guardrail_waits_for_the_next_look():
     look = {"clicks": arms_with(5000, new=6), "visits": pair(10, 10, 100, n=5000)}
-    decision = run(rules(guardrails=(VISITS,)), look)
+    decision = one_look(rules(guardrails=(VISITS,)), look)
     assert decision.verdict == "continue"
     assert "visits" in decision.why
-    assert "26 January" in decision.why
+    assert "22 January" in decision.why
 
 
 @pytest.mark.parametrize("new", np.linspace(9.6, 9.8, 9))
 def test_a_guardrail_holds_just_when_its_interval_clears_the_margin(new):
     look = {"clicks": arms_with(20_000, new=0), "visits": pair(10, new, 100)}
-    (result,) = run(rules(guardrails=(VISITS,)), look).guardrails
+    (result,) = one_look(rules(guardrails=(VISITS,)), look).guardrails
     assert (result.status == "holds") == (result.interval[0] > -0.05)
 
 
@@ -72,7 +78,7 @@ def test_many_guardrails_share_the_alpha_for_breaking():
     look = {"clicks": arms_with(20_000, new=0), "g0": arms_with(20_000, new=-2.2)}
     for count, verdict in ((1, "keep_control"), (5, "inconclusive")):
         guardrails = tuple(Criterion(f"g{number}") for number in range(count))
-        assert run(rules(guardrails=guardrails), look).verdict == verdict
+        assert one_look(rules(guardrails=guardrails), look).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -86,7 +92,7 @@ def test_many_guardrails_share_the_alpha_for_breaking():
 )
 def test_small_counts_are_judged_exactly(old, new, verdict):
     exact = rules(primary=Criterion("conversion", share=True), planned_users=4)
-    assert run(exact, {"conversion": of(some(*old), some(*new))}).verdict == verdict
+    assert one_look(exact, {"conversion": of(some(*old), some(*new))}).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -95,7 +101,7 @@ def test_small_counts_are_judged_exactly(old, new, verdict):
     ids=["three users", "no variance", "five buyers"],
 )
 def test_too_little_data_gives_no_verdict(arms):
-    decision = run(rules(planned_users=4), {"clicks": arms})
+    decision = one_look(rules(planned_users=4), {"clicks": arms})
     assert decision.verdict == "inconclusive"
     assert "enough data" in decision.why
 
@@ -106,7 +112,7 @@ def canary(buyers):
     old = some(1900, 38_000) * rng.lognormal(3, 1, 38_000)
     new = some(buyers, 2000) * rng.lognormal(3, 0.2, 2000)
     skewed = rules(primary=Criterion("revenue"), weights={"old": 95, "new": 5})
-    return run(skewed, {"revenue": of(old, new)})
+    return one_look(skewed, {"revenue": of(old, new)})
 
 
 def test_a_small_arm_that_missed_the_big_spenders_is_not_called_worse():
@@ -123,7 +129,7 @@ def test_a_small_arm_that_is_broken_still_raises_an_alert():
 def test_harm_is_raised_between_looks_and_while_blind():
     quiet = {"clicks": arms_with(5000, new=0)}
     now = {"clicks": arms_with(9000, new=-4), "latency_ms": pair(80, 300, 900)}
-    decision = run(rules(blind=True, guardrails=(LATENCY,)), quiet, now=now)
+    decision = one_look(rules(blind=True, guardrails=(LATENCY,)), quiet, now=now)
     assert decision.verdict == "continue"
     assert [alert.metric for alert in decision.harm] == ["clicks", "latency_ms"]
 
@@ -134,7 +140,7 @@ def test_where_history_leaves_only_a_skewed_remainder_the_plain_effect_is_judged
     for arm, n in (("old", 38_000), ("new", 2000)):
         before = rng.normal(50, 10, n)
         arms[arm] = Moments.from_arrays(before + some(n // 200, n, 30), y0=before)
-    [look] = run(rules(weights={"old": 95, "new": 5}), {"clicks": arms}).looks
+    [look] = one_look(rules(weights={"old": 95, "new": 5}), {"clicks": arms}).looks
     assert look.effects["new"].diff == pytest.approx(arms["new"].value - arms["old"].value)
     assert look.effects["new"].diff_ci is not None
 
@@ -147,14 +153,14 @@ def test_a_few_bots_that_dominate_a_ratio_give_no_verdict():
         rate = np.where(shown > 50, 0.1, 0.02)
         arms[arm] = Moments.from_arrays(rng.binomial(shown, rate), shown)
     assert effect(*arms.values()).p < 1e-6
-    assert run(rules(primary=Criterion("ctr")), {"ctr": arms}).verdict == "inconclusive"
+    assert one_look(rules(primary=Criterion("ctr")), {"ctr": arms}).verdict == "inconclusive"
 
 
 def test_a_looks_interval_never_contradicts_its_verdict():
     exact = rules(primary=Criterion("conversion", share=True), planned_users=None)
     verdicts = set()
     for buyers in range(5, 41):
-        decision = run(exact, {"conversion": of(some(0, 41), some(buyers, 41))})
+        decision = one_look(exact, {"conversion": of(some(0, 41), some(buyers, 41))})
         verdicts.add(decision.verdict)
         if interval := decision.looks[0].effects["new"].diff_ci:
             assert (interval[0] > 0) == (decision.verdict == "ship")
