@@ -85,3 +85,12 @@ def test_from_its_first_days_it_knows_the_lift_that_it_can_find(day, primary, or
     found = outlook_on(day, users, bought, plan={"primary": primary})
     true = size(*setup(baseline, primary=primary), daily_users=pace).lift
     assert found.detectable == pytest.approx(true, rel=0.1)
+
+
+@pytest.mark.parametrize("day", [3, 6])
+def test_orders_that_come_soon_after_entry_are_not_taken_to_go_on(day):
+    rng, pace = np.random.default_rng(day), 12_000 // day
+    users = entrants(range(day), pace)
+    bought = [(user, time + rng.exponential(1), 40) for user, time in users if rng.random() < 0.1]
+    true = size(*setup("10%"), daily_users=pace).lift
+    assert outlook_on(day, users, bought).detectable == pytest.approx(true, rel=0.1)

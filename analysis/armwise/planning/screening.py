@@ -34,8 +34,9 @@ def may_end(cohorts: Cohorts) -> Flags:
         may_ship &= highest >= limits[:, :1]
         may_be_out |= lowest <= -limits[:, 1:]
     shares = (reached[rules.primary.metric].share for reached in timeline.progress)
-    futile = low < np.array([[futility_bound(rules, share)] for share in shares])
-    may_give_up = (futile | may_be_out).all(axis=-1) & (high >= _LOOKS_WORSE).any(axis=-1)
+    futility = np.array([[futility_bound(rules, share)] for share in shares])
+    may_not_wait = (high >= np.minimum(_LOOKS_WORSE, -futility)).any(axis=-1)
+    may_give_up = ((low < futility) | may_be_out).all(axis=-1) & may_not_wait
     found: Flags = np.asarray(may_ship.any(axis=-1) | may_be_out.all(axis=-1) | may_give_up)
     found[:, -1] = True
     return found if rules.paired else found | _wrong_split(cohorts)

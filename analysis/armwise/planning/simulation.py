@@ -59,7 +59,7 @@ def simulate(
     usual_pace = _EXAMPLE_USERS / Course(rules, 1).days
     course = setting.course_for(users) if users else Course(rules, setting.pace or usual_pace)
     lift = definition.plan.expected_lift if lift is None else lift
-    lift = lift_found(setting, course.users, USUAL_POWER) if lift is None else lift
+    lift = lift_found(setting, course.users, course.days, USUAL_POWER) if lift is None else lift
     setting.check_lift(lift)
 
     rng = np.random.default_rng(seed)

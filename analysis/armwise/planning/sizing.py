@@ -41,7 +41,7 @@ class _Calculator:
         if not _bearable(self.setting, criterion, users):
             return 0.0
         if criterion is rules.primary:
-            return primary_power(rules, spread, self.lift, users)
+            return primary_power(rules, spread, self.lift, users, days)
         return guardrail_power(rules, criterion, spread, users, days)
 
     def powers_with(self, users: float) -> list[float]:
@@ -107,12 +107,13 @@ def size(
             "give --lift for the users that it needs, --users for the lift, or --daily-users "
             "for the lift that the plan's days can find"
         )
-    if setting.days_for(users) > _CENTURY:
+    days = course.days if course is by_days else setting.days_for(users)
+    if days > _CENTURY:
         raise InputError(
             f"{users:,} users would take over a century to enter at {course.pace:g} a day: "
             "plan for a larger lift or wider margins"
         )
-    calculator = _Calculator(setting, lift or lift_found(setting, users, power))
+    calculator = _Calculator(setting, lift or lift_found(setting, users, days, power))
     powers = calculator.powers_on(course) if course is by_days else calculator.powers_with(users)
     judged = zip(setting.rules.judged, powers, strict=True)
     return Sizing(
@@ -134,9 +135,9 @@ def size(
     )
 
 
-def lift_found(setting: Setting, users: int, power: float) -> float:
+def lift_found(setting: Setting, users: int, days: float, power: float) -> float:
     """The smallest improvement in the primary metric that these users show with that power."""
-    if (found := _detectable(setting, users, power)) is None:
+    if (found := _detectable(setting, users, days, power)) is None:
         raise InputError(
             f"{users:,} users are too few to judge {setting.rules.primary.metric} at any lift with "
             "these weights: give --lift to see how many are needed"
@@ -144,10 +145,10 @@ def lift_found(setting: Setting, users: int, power: float) -> float:
     return found
 
 
-def _detectable(setting: Setting, users: int, power: float) -> float | None:
+def _detectable(setting: Setting, users: int, days: float, power: float) -> float | None:
     if not _bearable(setting, setting.rules.primary, users):
         return None
-    return detectable_lift(setting.rules, setting.primary, users, power)
+    return detectable_lift(setting.rules, setting.primary, users, days, power)
 
 
 def _bearable(setting: Setting, criterion: Criterion, users: float) -> bool:
@@ -198,6 +199,6 @@ def _last_look(calculator: _Calculator, course: Course) -> LastLook:
 
 
 def _by_days(setting: Setting, course: Course, power: float) -> ByDays | None:
-    if (lift := _detectable(setting, course.users, power)) is None:
+    if (lift := _detectable(setting, course.users, course.days, power)) is None:
         return None
     return ByDays(days=course.days, users=course.users, lift=lift, verdict_by=course.last_look)

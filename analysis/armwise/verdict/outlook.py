@@ -6,15 +6,20 @@ from datetime import datetime
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 
 from armwise.results.decision import Outlook
 from armwise.stats import Moments, pool
 from armwise.stats.contrasts import FEW_USERS
+from armwise.stats.moments import Floats
 from armwise.verdict.gaps import user_days
 from armwise.verdict.observations import DailyCounts, EntryDay, Observations, Subset
 from armwise.verdict.power import Spread, detectable_lift
 from armwise.verdict.rules import Rules
 from armwise.verdict.schedule import DAY, FIRST_DAYS, Calendar, midnight, midnight_from
+
+# Days since entry.
+Ages = NDArray[np.intp]
 
 
 def last_entry(calendar: Calendar, filled: datetime | None) -> datetime:
@@ -42,14 +47,15 @@ def outlook(calendar: Calendar, now: Observations, stand_in: Moments | None = No
     """`stand_in` is a metric like the primary one, for as long as that has no value at all."""
     rules, days = calendar.rules, now.entry_days()
     end = last_entry(calendar, _filled(calendar, days))
+    length = calendar.days_by(end)
     # Today's entrants are not spread over the whole day, so they are counted as they are.
     users = calendar.entrants_by(days, end) if end < now.at else sum(day.users for day in days)
-    users += max(calendar.days_by(end) - calendar.days_by(now.at), 0) * calendar.daily_rate(days)
+    users += max(length - calendar.days_by(now.at), 0) * calendar.daily_rate(days)
     spread = _spread(rules, now, stand_in) if rules.treatments and users else None
     return Outlook(
         last_look=max(last_look(calendar, end), midnight_from(now.at)),
         users=round(users),
-        detectable=detectable_lift(rules, spread, users) if spread else None,
+        detectable=detectable_lift(rules, spread, users, length) if spread else None,
     )
 
 
@@ -106,7 +112,7 @@ def _by_the_end(share: float, complete: float) -> float:
 
 
 def _share_complete(now: Observations) -> float:
-    """How much of their windows' events the users have had, if the last age's rate goes on."""
+    """How much of their windows' events the users have had, if their rate goes on as it does."""
     counts: DailyCounts | None = next(iter(now.daily_counts()), None)
     if counts is None:
         return 1.0
@@ -120,6 +126,22 @@ def _share_complete(now: Observations) -> float:
     if not (len(known) and events.any()):
         return 1.0
     rates = np.divide(events, so_far, out=np.zeros(len(events)), where=so_far > 0)
-    older = known[len(known) // 2 :]
-    rates[older[0] :] = events[older].sum() / so_far[older].sum()
-    return min(float(events.sum() / max(rates @ in_all, events.sum())), 1.0)
+    unseen = np.arange(known[-1] + 1, len(rates))
+    rates[unseen] = _rates_ahead(unseen, known, events, so_far)
+    return float(events.sum() / max(rates @ in_all, events.sum()))
+
+
+def _rates_ahead(unseen: Ages, known: Ages, events: Floats, user_time: Floats) -> Floats:
+    """Those of the older known ages, falling further if they are clearly below the younger ones.
+
+    The day of entry has the visit that brought the user in, so it is not among the younger.
+    """
+    middle = (len(known) + 1) // 2 if len(known) > 1 else 0
+    younger, older = known[1:middle], known[middle:]
+    rate = events[older].sum() / user_time[older].sum()
+    seen, if_level = events[younger].sum(), rate * user_time[younger].sum()
+    error = np.sqrt(1 / seen + 1 / events[older].sum()) if seen and rate else None
+    if error is None or np.log(seen / if_level) < 2 * error:
+        return np.full(len(unseen), rate)
+    then, now = (np.average(ages, weights=user_time[ages]) for ages in (younger, older))
+    return np.asarray(rate * (if_level / seen) ** ((unseen - now) / (now - then)))

@@ -15,6 +15,8 @@ USUAL_POWER = 0.8
 # What the rule adds to the square of a fixed test's bound. It is much the same for any length: a
 # long test has more looks, a short one fewer later users. benchmarks/planned_power.py checks it.
 _COST_OF_RULE = 0.42
+# While a guardrail matures, later users come to agree, but a bound passed early is of no use.
+_COST_OF_WAITING = 0.65
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,15 +56,17 @@ class Spread:
         return counted * rules.weights[rules.control], counted * smallest
 
 
-def primary_power(rules: Rules, spread: Spread, lift: float, users: float) -> float:
-    """The chance that a true lift, or preference, wins with so many users at the last look."""
+def primary_power(rules: Rules, spread: Spread, lift: float, users: float, days: float) -> float:
+    """The chance that a true lift, or preference, wins with so many users from so many days."""
     in_control, in_arm = spread.in_arms(rules, users)
     if rules.paired:
         gap, error = lift, (spread.variance - lift**2) / in_arm
     else:
         gap = spread.mean * abs(lift)
         error = spread.variance / in_control + _lifted_variance(rules, spread, lift) / in_arm
-    return _passes(rules, gap / math.sqrt(error), _COST_OF_RULE)
+    waits = any(guardrail.period > rules.primary.period for guardrail in rules.guardrails)
+    cost = _COST_OF_WAITING * _many_looks(days) if waits else _COST_OF_RULE
+    return _passes(rules, gap / math.sqrt(error), cost)
 
 
 def guardrail_power(
@@ -73,18 +77,16 @@ def guardrail_power(
     gap = guardrail.margin * (1 if guardrail.absolute else spread.mean)
     limit = 1 if guardrail.absolute else 1 - guardrail.sign * guardrail.margin
     error = spread.variance * (limit**2 / in_control + 1 / in_arm)
-    # It pays only for the looks, and a week of entrants has just one.
-    cost = _COST_OF_RULE * (1 - min(FIRST_DAYS / days, 1) ** 2)
-    return _passes(rules, gap / math.sqrt(error), cost)
+    return _passes(rules, gap / math.sqrt(error), _COST_OF_RULE * _many_looks(days))
 
 
 def detectable_lift(
-    rules: Rules, spread: Spread, users: float, power: float = USUAL_POWER
+    rules: Rules, spread: Spread, users: float, days: float, power: float = USUAL_POWER
 ) -> float | None:
     """The smallest improvement that has this power. None if no possible one has."""
     sign = rules.primary.sign
     size = smallest(
-        lambda size: primary_power(rules, spread, sign * size, users) >= power,
+        lambda size: primary_power(rules, spread, sign * size, users, days) >= power,
         1e-9,
         0.999 * largest_lift(rules, spread),
     )
@@ -116,6 +118,11 @@ def _lifted_variance(rules: Rules, spread: Spread, lift: float) -> float:
     share = spread.mean * (1 + lift)
     explained = spread.plain_variance - spread.variance
     return max(share * (1 - share) - explained, 0)
+
+
+def _many_looks(days: float) -> float:
+    """0 for a week of entrants, which has one look, and soon near 1."""
+    return 1 - (FIRST_DAYS / max(days, FIRST_DAYS)) ** 2
 
 
 def _passes(rules: Rules, drift: float, cost: float) -> float:
