@@ -238,7 +238,7 @@ def test_the_list_the_page_and_the_files_show_the_workers_report(page, service):
     visit(page, "/")
     row = page.locator("tr", has=page.get_by_role("link", name="open")).inner_text()
     figure = f"+200% ({lift(low)} to {lift(high)})"
-    for part in ("Running", "40% of 1,000 planned", "No verdict yet", figure, "so far"):
+    for part in ("Running", "0% of the plan judged", "No verdict yet", figure, "so far"):
         assert part in row
     text = press(page, "open")
     assert re.search("Made (just now|.* ago)", text)

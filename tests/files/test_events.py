@@ -87,17 +87,16 @@ def test_written_events_read_back_unchanged(save, name):
 
 def test_equal_rows_each_count_and_keep_their_ids_when_the_file_grows(save):
     ids = read(save(json_lines([VISIT] * 2)))["id"].to_pylist()
-    later = read(save(json_lines([VISIT] * 3)), received=datetime.now(UTC))["id"].to_pylist()
+    later = read(save(json_lines([VISIT] * 3)))["id"].to_pylist()
     assert later[:2] == ids
     assert len(set(later)) == 3
     assert read(save(json_lines([VISIT | {"user": "2"}])))["id"][0].as_py() not in later
 
 
-def test_received_is_the_events_own_else_the_callers_else_its_time(save):
-    own, callers = "2026-03-03T00:00:00Z", datetime(2026, 4, 1, tzinfo=UTC)
+def test_received_is_the_events_own_else_its_time(save):
+    own = "2026-03-03T00:00:00Z"
     path = save(json_lines([VISIT, VISIT | {"received": own}]))
     assert [event["received"] for event in fields(path)] == [AT, own]
-    assert [e["received"] for e in fields(path, received=callers)] == ["2026-04-01T00:00:00Z", own]
 
 
 @pytest.mark.parametrize(

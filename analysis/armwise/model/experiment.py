@@ -66,6 +66,16 @@ class Experiment(Definition, kw_only=True):
         set_at = [c.at for c in self.history if c.action == "create" or "start" in c.fields]
         return max([self.start, *set_at])
 
+    @property
+    def live_since(self) -> datetime | None:
+        """The same, but no earlier than when it was brought here with its history.
+
+        That moment is the one kind of update that changes no field.
+        """
+        since = self.in_effect_since
+        brought = (c.at for c in self.history if c.action == "update" and not c.fields)
+        return since and max([since, *brought])
+
     def edits_of(self, field: str) -> list[tuple[datetime, Any]]:
         """When a field was changed after the start was in effect, and its value until then."""
         since = self.in_effect_since

@@ -32,7 +32,7 @@ from armwise.results.report import (
     Report,
     Uncertainty,
 )
-from armwise.stats import pool
+from armwise.stats import corrected, pool
 from armwise.stats.shrinkage import Prior
 from armwise.verdict import Subset
 from armwise.verdict.doubts import untested_arms
@@ -127,10 +127,11 @@ class Assembly:
         )
         if self.blind or first is None:
             return report
+        whole = self._as_judged(primary) if primary.name in self.limits else self._read(primary)
         return msgspec.structs.replace(
             report,
             segments=breakdowns.segments(self.users, experiment, primary),
-            over_time=breakdowns.over_time(self.users, self._read(primary), first),
+            over_time=breakdowns.over_time(self.users, whole, first),
             uncertainty=self._uncertainty() if self.split else {},
             bought_anyway=bought_anyway(experiment, self.table),
         )
@@ -159,7 +160,7 @@ class Assembly:
             limited = Limited(
                 users=self.limits[metric.name].users,
                 arms={a: value_of(m, reading.reasons.get(a)) for a, m in reading.arms.items()},
-                effects=reading.effects(),
+                effects=corrected({metric.name: reading.effects()}, metric.name)[metric.name],
             )
             results[metric.name] = msgspec.structs.replace(results[metric.name], limited=limited)
         return results

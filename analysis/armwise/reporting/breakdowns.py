@@ -1,4 +1,7 @@
-"""The primary effect seen in other ways: by segment, over time, and under other choices."""
+"""The primary effect seen in other ways: by segment, over time, and under other choices.
+
+Extreme users are limited throughout, as for the verdict.
+"""
 
 import math
 from collections.abc import Sequence
@@ -67,7 +70,7 @@ def up_to(users: Tallied, experiment: Experiment, primary: Metric, then: datetim
     """The primary metric on the users and events before an earlier moment."""
     metric, end = replace(primary, covariate=None), min(micros(then), users.scope.end)
     with users.choose(Choice(users=f"entered < {end}", before=end), [metric]) as chosen:
-        return read(experiment, metric, chosen.measure([metric], mature_by=end)[0])
+        return read(experiment, metric, chosen.measure([metric], limited=True, mature_by=end)[0])
 
 
 def over_time(users: Tallied, whole: Reading, first_entry: datetime) -> list[TimePoint]:
@@ -90,7 +93,9 @@ def _running_totals(users: Tallied, metric: Metric, points: Sequence[int]) -> li
         return []
     cases = " ".join(f"WHEN entered < {at} THEN {number}" for number, at in enumerate(points))
     with users.choose() as everyone:
-        found = everyone.measure([metric], Groups(f"CASE {cases} END"), mature_by=users.scope.end)
+        found = everyone.measure(
+            [metric], Groups(f"CASE {cases} END"), limited=True, mature_by=users.scope.end
+        )
     totals, so_far = [], dict.fromkeys(users.scope.arms, Moments.empty())
     for number in range(len(points)):
         new = found[number][metric.name]
@@ -119,7 +124,7 @@ def segments(users: Tallied, experiment: Experiment, primary: Metric) -> list[Se
     for number, attribute in enumerate(experiment.plan.segments):
         with users.choose() as everyone:
             groups = segment_groups(everyone, number, MAX_SEGMENT_VALUES)
-            found = everyone.measure([primary], groups, mature_by=users.scope.end)
+            found = everyone.measure([primary], groups, limited=True, mature_by=users.scope.end)
         in_order = sorted(found, key=lambda value: (value in ("(other)", "(none)"), value))
         cuts += [(attribute, value, read(experiment, primary, found[value])) for value in in_order]
     effects = [reading.effects() for _, _, reading in cuts]

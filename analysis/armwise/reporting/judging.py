@@ -101,7 +101,7 @@ def _settles(judgement: Judgement, experiment: Experiment) -> bool:
     A look that is dated before its experiment was defined is of imported history, and the rest of
     that may still be on its way. So it must name a winner, or find nothing amiss.
     """
-    last, since = judgement.record.looks[-1], experiment.in_effect_since
+    last, since = judgement.record.looks[-1], experiment.live_since
     if since is None or last.look.at >= since or last.verdict in ("ship", "keep_control"):
         return True
     measured = any(z is not None for z in (last.look.z or {}).values())

@@ -38,13 +38,12 @@ def read_events(
     source: Source,
     *,
     problems: Problems | None = None,
-    received: datetime | None = None,
     latest: datetime | None = None,
 ) -> Iterator[pa.Table]:
     """The events of a file or data frame, in batches of EVENT_SCHEMA.
 
     A bad row raises, unless there are `problems` to record it in. An event with no `received`
-    gets the given one, else its own `time`. One whose `time` is after `latest` is a bad row.
+    gets its `time`. One whose `time` is after `latest` is a bad row.
     """
     found = Problems()
     if isinstance(source, str | os.PathLike) and kind_of(source) == "json":
@@ -61,7 +60,7 @@ def read_events(
             continue
         if event.id is None:
             event.id = _made_id(event, number)
-        event.received = event.received or received or event.time
+        event.received = event.received or event.time
         batch.append(event)
         if len(batch) == _BATCH_EVENTS:
             yield to_table(batch)

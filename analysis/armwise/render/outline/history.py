@@ -42,9 +42,12 @@ def last_week_section(report: Report) -> Section:
         rows = [[Cell("Users"), *(Cell(numbers.count(n)) for n in (before.users, users(report)))]]
         if (primary := report.metrics.get(report.primary)) and not report.blind:
             for arm in contenders(report):
-                both = before.effects.get(arm, Estimate()), effect_of(primary, arm)
+                present = (
+                    primary.limited.effects[arm] if primary.limited else effect_of(primary, arm)
+                )
+                both = before.effects.get(arm, Estimate()), present
                 changes = [units.change(report, primary, estimate) for estimate in both]
-                name = Cell(f"Change in {units.plain_primary(report)}", f"{arm}, all users so far")
+                name = Cell(f"Change in {report.primary}", f"{arm}, all users so far")
                 rows.append([name, *(Cell(*change) for change in changes)])
         titles = ["", numbers.day(before.as_of), numbers.day(report.as_of)]
         table = Table(titles, rows, numeric=(1, 2))
@@ -96,7 +99,7 @@ def _effect_over_time(report: Report) -> list[Block]:
     y = replace(y, limits=(min(seen) - spare, max(seen) + spare))
     x = _date_axis([point.at for point in report.over_time])
     caption = (
-        f"The change in {units.plain_primary(report)} among the users who had entered by each "
+        f"The change in {report.primary} among the users who had entered by each "
         f"date. The shaded {units.level(report)} interval narrows as users come in. It can leave "
         f"zero by chance on the way, so only a look gives a verdict.{scope}"
     )

@@ -47,7 +47,7 @@ def segments_section(report: Report) -> Section:
 
     shown = report.segments and not report.blind and report.primary in report.metrics
     intro = (
-        f"The change in {units.plain_primary(report)} within each group that the plan named. A "
+        f"The change in {report.primary} within each group that the plan named. A "
         "clear change in one group and none in another does not show that they differ: see if the "
         "bars overlap."
     )

@@ -69,12 +69,6 @@ def change(report: Report, metric: MetricResult, estimate: Estimate) -> tuple[st
     return difference(report, metric, estimate.diff), ends.replace(f"{suffix} to ", " to ")
 
 
-def plain_primary(report: Report) -> str:
-    """The primary metric's name, for figures that lack the verdict's limit on extreme users."""
-    primary = report.metrics.get(report.primary)
-    return f"{report.primary} (not limited)" if primary and primary.limited else report.primary
-
-
 def _suffix(report: Report, metric: MetricResult) -> str:
     unit = {"share": "pp", "ms": "ms", "money": report.currency}.get(metric.unit)
     return f" {unit}" if unit else ""
