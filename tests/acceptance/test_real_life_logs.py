@@ -258,7 +258,8 @@ def test_stopping_on_a_good_day_adds_no_look_and_lowers_no_bound(size):
     shop = selling(size, 0.05, seed=3)
     running = shop.report(day=20).decision
     stopped = shop.report(stop=at(18.5), history=edits(18.5, stop=(None, at(18.5)))).decision
-    assert running.verdict == "continue"
+    stopping = shop.report(day=19, stop=at(18.5), history=edits(18.5, stop=(None, at(18.5))))
+    assert (running.verdict, stopping.decision.outlook) == ("continue", None)
     assert (stopped.verdict, stopped.looks) == ("inconclusive", running.looks)
 
 

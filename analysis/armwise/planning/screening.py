@@ -14,7 +14,7 @@ from armwise.planning.cohorts import Cohorts
 from armwise.stats import split
 from armwise.stats.moments import Floats
 from armwise.verdict import Criterion
-from armwise.verdict.looks import _LOOKS_WORSE, futility_bound
+from armwise.verdict.looks import LOOKS_WORSE, futility_bound
 
 Flags = NDArray[np.bool_]
 
@@ -35,7 +35,7 @@ def may_end(cohorts: Cohorts) -> Flags:
         may_be_out |= lowest <= -limits[:, 1:]
     shares = (reached[rules.primary.metric].share for reached in timeline.progress)
     futility = np.array([[futility_bound(rules, share)] for share in shares])
-    may_not_wait = (high >= np.minimum(_LOOKS_WORSE, -futility)).any(axis=-1)
+    may_not_wait = (high >= np.minimum(LOOKS_WORSE, -futility)).any(axis=-1)
     may_give_up = ((low < futility) | may_be_out).all(axis=-1) & may_not_wait
     found: Flags = np.asarray(may_ship.any(axis=-1) | may_be_out.all(axis=-1) | may_give_up)
     found[:, -1] = True

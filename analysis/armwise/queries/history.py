@@ -52,7 +52,8 @@ def per_user(
             named = {
                 row["arm"] for row in run.rows("named_arms") if row["experiment"] == experiment
             }
-            scope = replace(scope, arms=tuple(sorted(named)) or scope.arms)
+            arms = tuple(sorted(named)) or scope.arms
+            scope = replace(scope, arms=arms, control=arms[0])
             run = run.branch(scope=scope)
         wanted = Wanted.of(tallies_of(chosen))
         rows = tally(wanted.branch_of(run), wanted)

@@ -93,7 +93,7 @@ class ReportScope:
     @property
     def treatment(self) -> str:
         """Of two arms, the one that is not the control."""
-        return next(arm for arm in self.arms if arm != self.control)
+        return next((arm for arm in self.arms if arm != self.control), self.control)
 
     def period(self, metric: Metric) -> int:
         """From a user's exposure until they are mature for a metric."""

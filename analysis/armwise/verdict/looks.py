@@ -23,7 +23,7 @@ from armwise.verdict.variations import Variation, together
 _FUTILE_FROM, _UNLIKELY = 0.5, 1.645
 # While every z is under this, the test goes on, so that a worse arm is still called worse.
 # Near the end it takes a lower z, as a loss too can then be out of reach.
-_LOOKS_WORSE = -1
+LOOKS_WORSE = -1
 # A guardrail that nobody is mature for yet has a bound that nothing reaches.
 _LEAST_SHARE = 0.001
 
@@ -169,7 +169,7 @@ class _Look:
         expected = self.calendar.expected_entrants(self.observed.entry_days())
         share = min(share, self.snapshot.total / max(expected, 1))
         bound = futility_bound(self.rules, share)
-        futile, may_lose = _futile(bound), min(_LOOKS_WORSE, -bound)
+        futile, may_lose = _futile(bound), min(LOOKS_WORSE, -bound)
         if not futile(findings) or all(f.primary.score < may_lose for f in findings):
             return []
         return [_Claim("inconclusive", futile, [f.arm for f in findings if not f.ruled_out], -1)]

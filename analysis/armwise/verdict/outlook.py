@@ -43,15 +43,24 @@ def last_look(calendar: Calendar, last_entry: datetime) -> datetime:
     return midnight_from(max(ready))
 
 
-def outlook(calendar: Calendar, now: Observations, stand_in: Moments | None = None) -> Outlook:
-    """`stand_in` is a metric like the primary one, for as long as that has no value at all."""
+def outlook(
+    calendar: Calendar, now: Observations, stand_in: Moments | None = None
+) -> Outlook | None:
+    """None if a later stop keeps the test from reaching its plan.
+
+    `stand_in` is a metric like the primary one, for as long as that has no value at all.
+    """
     rules, days = calendar.rules, now.entry_days()
     end = last_entry(calendar, _filled(calendar, days))
+    if rules.stop and rules.stop < end + rules.primary.period:
+        return None
     length = calendar.days_by(end)
     # Today's entrants are not spread over the whole day, so they are counted as they are.
     users = calendar.entrants_by(days, end) if end < now.at else sum(day.users for day in days)
     users += max(length - calendar.days_by(now.at), 0) * calendar.daily_rate(days)
-    spread = _spread(rules, now, stand_in) if rules.treatments and users else None
+    # The first hours say little of a whole day, and less of a window.
+    telling = rules.treatments and users and calendar.days_by(now.at) >= 1
+    spread = _spread(rules, now, stand_in) if telling else None
     return Outlook(
         last_look=max(last_look(calendar, end), midnight_from(now.at)),
         users=round(users),

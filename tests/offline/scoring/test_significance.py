@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from armwise import offline
 from armwise.offline.scoring import significance
@@ -26,7 +25,9 @@ def test_the_tests_and_the_interval_agree_with_scipy_and_statsmodels():
     ours = compare([Tally.mean_of(values) for values in (base, *runs)])
     t_tests = [stats.ttest_rel(run, base).pvalue for run in runs]
     assert [one.p for one in ours] == pytest.approx(t_tests)
-    adjusted = multipletests(t_tests, method="holm")[1]
+    # Holm: a p times the number of those no smaller, and at least what a smaller one comes to.
+    steps = {p: p * sum(other >= p for other in t_tests) for p in t_tests}
+    adjusted = [min(max(steps[other] for other in t_tests if other <= p), 1) for p in t_tests]
     assert [one.p_adjusted for one in ours] == pytest.approx(adjusted)
     assert ours[2].better == "0"
     for one, run in zip(ours, runs, strict=True):
