@@ -120,6 +120,10 @@ MISLEADING = (
     Row("The control's orders are lost for four days", Shop(outage=Outage(days=4, arm=0))),
     Row("The control's orders are lost for one day", Shop(outage=Outage(days=1, arm=0))),
     Row(
+        "Half of the control's orders are lost from day 10 on",
+        Shop(outage=Outage(days=99, start=10, arm=0, share_lost=0.5)),
+    ),
+    Row(
         "Half of the control's orders are lost for four days",
         Shop(outage=Outage(days=4, arm=0, share_lost=0.5)),
     ),

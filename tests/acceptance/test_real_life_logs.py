@@ -73,6 +73,47 @@ def test_orders_that_one_arm_loses_for_four_days_ship_nothing_and_are_named(size
     assert made.checks["arm_gap"].advice
 
 
+@pytest.mark.parametrize(("broken_from", "lost"), [(0, 1), (3, 1), (10, 0.5), (18, 1)])
+def test_a_feed_that_breaks_in_the_control_and_stays_broken_ships_nothing(broken_from, lost):
+    shop = Shop(42_000, 2)
+    days = shop.during()
+    missing = ~shop.treated & (days >= broken_from) & shop.some(lost)
+    made = shop.buy(shop.some(0.05) & ~missing, days).report(day=37)
+    assert made.decision.verdict == "inconclusive"
+    assert "a had far fewer" in made.checks["arm_gap"].detail
+
+
+def test_orders_that_one_arm_sends_twice_from_some_day_on_ship_nothing():
+    shop = Shop(42_000)
+    buyers, days, values = shop.some(0.05), shop.during(), shop.values()
+    shop.buy(buyers, days, value=values).buy(buyers & shop.treated & (days > 5), days, value=values)
+    assert shop.report(day=37, plan=REVENUE).decision.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("window", "lost"), [(30, [10, 11, 12, 13]), (14, [13, 26]), (7, [0, 1])])
+def test_a_true_win_ships_through_an_outage_and_keeps_its_forecast(window, lost):
+    shop = Shop(42_000)
+    days = shop.during(window)
+    shop.buy(shop.some(shop.by_arm(0.05, 0.075)) & ~np.isin(days // 1, lost), days)
+    decision = shop.report(day=65, plan={"window_days": window}).decision
+    assert decision.verdict == "ship"
+    assert decision.forecast["b"].lift == pytest.approx(0.5, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("stop", "plan"), [(7, {}), (18, {"guardrails": {"retention_w2": 0.1}})], ids=str
+)
+def test_a_stop_that_was_planned_too_soon_is_named_from_the_first_day(stop, plan):
+    assert (
+        "No arm can ship" in selling(4000, 0.5).report(day=1, stop=at(stop), plan=plan).decision.why
+    )
+
+
+def test_a_handful_of_users_end_no_test_for_futility():
+    shop = Shop(40, days=28)
+    assert shop.buy(shop.some(0.3)).report(day=36).decision.verdict == "continue"
+
+
 def buying_sooner(size):
     shop = Shop(size)
     days = shop.entered + shop.rng.uniform(0, 7, size) * shop.by_arm(1, 0.3)

@@ -70,13 +70,19 @@ def test_among_three_arms_the_one_that_lost_events_is_named():
     assert named(finder(events).in_one_arm()) == [("third", 8, 10)]
 
 
-def test_a_loss_that_outlasts_the_good_days_is_named_and_both_sides_are_doubted():
+def test_a_loss_that_outlasts_the_good_days_is_named():
     events = counts(30)
     events[0, 10:23] /= 4
     events[:, 23:] = 0
     (gap,) = finder(events).in_one_arm()
-    assert named([gap]) == [("old", 10, 22)]
-    assert gap.other_side == (day(0).date(), day(9).date())
+    assert (named([gap]), gap.other_side) == ([("old", 10, 22)], None)
+
+
+def test_events_that_one_arm_doubles_from_some_day_on_put_both_sides_in_doubt():
+    events = counts(30)
+    events[1, 6:] *= 2
+    (gap,) = finder(events).in_one_arm()
+    assert (named([gap]), gap.other_side[0]) == ([("new", 0, 5)], day(6).date())
 
 
 def test_busy_weekends_a_sale_and_an_effect_that_fades_with_age_are_no_gap():

@@ -119,8 +119,8 @@ def test_one_huge_refund_that_halves_the_lift_is_chance_and_withdraws_nothing():
     assert read_later(run)[1].verdict == "ship"
 
 
-def test_importing_a_controls_orders_that_were_never_logged_withdraws_the_verdict():
-    run = shipped("conversion", crowds=steady(), outage=Outage(days=99, start=0, arm=0))
+def test_importing_a_controls_orders_that_were_mostly_not_logged_withdraws_the_verdict():
+    run = shipped("conversion", crowds=steady(), outage=Outage(99, 0, arm=0, share_lost=0.6))
     whole = replace(run.row.shop, outage=None).simulate(0)
     assert read_later(run)[1].verdict == "ship"
     assert "is withdrawn" in read_later(run, whole)[1].why

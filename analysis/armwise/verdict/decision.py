@@ -16,7 +16,7 @@ from armwise.verdict.harm import harm_alerts, so_far
 from armwise.verdict.looks import take_look
 from armwise.verdict.observations import Observations, Snapshot, Subset
 from armwise.verdict.outlook import outlook
-from armwise.verdict.rules import Rules
+from armwise.verdict.rules import Criterion, Rules
 from armwise.verdict.schedule import Calendar, midnights_after, next_look
 from armwise.verdict.variations import together
 from armwise.verdict.withdrawal import withdrawal
@@ -126,7 +126,11 @@ def _running(
         why = wording.ended_early(rules, decision.looks, stopped=stopped)
         return structs.replace(decision, verdict="inconclusive", why=why + untested)
     why = decision.why
-    if not record.looks:
+    if cut_short := [c.metric for c in rules.judged if _is_cut_short(calendar, now, c)]:
+        why = wording.cut_short(cut_short)
+        if rules.primary.metric in cut_short:
+            return structs.replace(decision, why=why)
+    elif not record.looks:
         why = wording.waiting(calendar)
     elif is_blind(rules, record, decision, now.at):
         why = wording.blind(rules, decision.looks[-1].users)
@@ -136,6 +140,12 @@ def _running(
         next_look=upcoming,
         outlook=ahead,
     )
+
+
+def _is_cut_short(calendar: Calendar, now: Observations, criterion: Criterion) -> bool:
+    """Whether a planned stop leaves nobody a whole period for a metric."""
+    end = calendar.last_entry(criterion)
+    return end <= calendar.start and not any(now.users(Subset(entered_by=end)).values())
 
 
 def _with_forecast(
@@ -151,7 +161,10 @@ def _with_forecast(
         cutoff = max(cutoff, record.looks[-1].progress[primary.metric].cutoff)
     # A verdict can survive a doubt that still inflates its lift.
     doubts = find_doubts(rules, now, Subset(entered_by=cutoff))
-    sound = together([d.variations[0] for d in doubts if d.variations]).subset(primary, cutoff)
+    without = together([doubt.variations[0] for doubt in doubts if doubt.variations])
+    sound = without.subset(primary, cutoff)
+    if 2 * sum(now.users(sound).values()) < sum(now.users(Subset(entered_by=cutoff)).values()):
+        sound = without.subset(primary, cutoff, everyone=True)
     snapshot = Snapshot(now.at, now.users(sound), now.measure([primary.metric], sound))
     found = forecasts(rules, snapshot, prior)
     why = decision.why + wording.forecast(rules, decision.verdict, decision.arm, found)

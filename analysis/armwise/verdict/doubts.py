@@ -54,7 +54,11 @@ def untested_arms(rules: Rules, observed: Observations, users: Subset) -> dict[s
 def _gaps(rules: Rules, observed: Observations, _: Subset) -> Iterator[Doubt]:
     calendar, entry = Calendar(rules, observed.at), list(observed.entry_days())
     finders = [GapFinder(counts, entry, calendar) for counts in observed.daily_counts()]
-    if not rules.paired and (gaps := [gap for finder in finders for gap in finder.in_one_arm()]):
+    gaps = [] if rules.paired else [gap for finder in finders for gap in finder.in_one_arm()]
+    # A treatment that sells nothing may be broken, but the control is what the shop has been doing.
+    if finders and not rules.paired and rules.primary.better == "higher":
+        gaps = finders[0].throughout(rules.control) or gaps
+    if gaps:
         yield Doubt(
             check="arm_gap",
             found=_gaps_in_words(gaps),
@@ -158,7 +162,7 @@ def _differing(rules: Rules, arms: ByArm, points: float) -> str | None:
 
 def _without(gaps: Sequence[Gap]) -> tuple[Variation, ...]:
     named = [(gap.first, gap.last) for gap in gaps]
-    others = [[gap.other_side] for gap in gaps[:1] if gap.other_side]
+    others = [[gap.other_side] for gap in gaps if gap.other_side]
     return tuple(
         Variation(
             choice=f"without {' and '.join(dict.fromkeys(_days(*run) for run in runs))}",

@@ -19,6 +19,8 @@ _BY_CHANCE, _USUAL_DAYS = 0.0075, 35
 _LEAST_Z = 4
 _LEAST_ODDS_RATIO = 1.25
 _MOST_RUNS = 5
+# A control with no event at all is in doubt where it should have had this many.
+_MANY = 30
 # A day with less than this share of its expected events is a gap, unless its weekday is always low.
 _GAP, _LOW_WEEKDAY = 0.2, 0.4
 
@@ -64,9 +66,18 @@ class GapFinder:
         while len(gaps) < _MOST_RUNS and (found := self._strongest_run(left)):
             arm, first, end = found
             run = left & _between(first, end, len(left))
-            gaps.append(self._describe(arm, run, left & ~run))
+            gap, run = self._describe(arm, run, left & ~run)
+            gaps.append(gap)
             left &= ~run
         return gaps or self._dips()
+
+    def throughout(self, arm: str) -> list[Gap]:
+        """All days, if an arm has never had an event while the others have had many."""
+        number, totals = self._arms.index(arm), self._events.sum(axis=(1, 2))
+        odds = _ratio(self._weights[number], self._weights.sum() - self._weights[number])
+        if totals[number] or totals.sum() * odds < _MANY * self._counts.clustering:
+            return []
+        return [Gap(self._counts.event_type, *self._ends(np.ones_like(self._running)), arm)]
 
     def in_all_arms(self) -> list[Gap]:
         """Runs of days with next to none of the events that users of those ages have otherwise."""
@@ -95,8 +106,10 @@ class GapFinder:
         sums = np.cumsum(self._events * days[:, None], axis=1)
         sums = np.concatenate([np.zeros_like(sums[:, :1]), sums], axis=1)
         firsts, ends = np.triu_indices(len(days) + 1, 1)
-        short = (ends - firsts <= _LONGEST_RUN) & days[firsts] & days[ends - 1]
-        firsts, ends = firsts[short], ends[short]
+        # A feed that breaks may stay broken, so a run up to the last day can be of any length.
+        tried = (ends - firsts <= _LONGEST_RUN) | (ends == np.flatnonzero(days)[-1] + 1)
+        tried &= days[firsts] & days[ends - 1]
+        firsts, ends = firsts[tried], ends[tried]
         total = sums[:, -1].sum(axis=0)
         in_run = sums.sum(axis=0)[ends] - sums.sum(axis=0)[firsts]
         weight = _ratio(np.ones_like(total), total)
@@ -149,21 +162,32 @@ class GapFinder:
                     gaps.append(Gap(self._counts.event_type, *days, self._arms[arm]))
         return gaps
 
-    def _describe(self, tested: int, run: Days, rest: Days) -> Gap:
-        """Name the arm, and the side, that moved furthest from what its users do on other days."""
+    def _describe(self, tested: int, run: Days, rest: Days) -> tuple[Gap, Days]:
+        """Name the arm that moved furthest from what its users do on other days, and the days."""
         arm, moved = self._furthest(tested, run, rest)
         other_side = None
         rest = rest & self._events.any(axis=(0, 2))
-        first, last = self._ends(rest)
-        if (last - first).days < _LONGEST_RUN and not first < self._ends(run)[0] < last:
+        before = rest & (np.arange(len(rest)) < np.flatnonzero(run)[0])
+        sides = sorted((before, rest & ~before), key=lambda side: self._events[:, side].sum())
+        if moved > 0 and self._imbalance(arm, rest) > self._imbalance(arm, run):
+            # The arms agree on what looks like a surge, so it is the other days that are short.
+            rest = sides[1]
+        if not (sides[0] & rest).any():
             # The days before a moment differ from those after it. Events go missing more often
-            # than they are made up, so the side with fewer is named, and both are doubted.
+            # than they are made up, so the side with fewer is named. The other is doubted too if
+            # that is where the arms differ more.
             if moved > 0:
                 run, rest, moved = rest, run, -moved
-            other_side = self._ends(rest)
-        return Gap(
-            self._counts.event_type, *self._ends(run), self._arms[arm], moved > 0, other_side
-        )
+            if self._imbalance(arm, rest) > self._imbalance(arm, run):
+                other_side = self._ends(rest)
+        days = self._ends(run)
+        return Gap(self._counts.event_type, *days, self._arms[arm], moved > 0, other_side), run
+
+    def _imbalance(self, arm: int, days: Days) -> float:
+        """How far an arm's events on some days are from its share of the users."""
+        totals, weight = self._events[:, days].sum(axis=(1, 2)), self._weights[arm]
+        odds = max(float(_ratio(weight, self._weights.sum() - weight)), 1e-9)
+        return abs(math.log((totals[arm] + 0.5) / (totals.sum() - totals[arm] + 0.5) / odds))
 
     def _furthest(self, tested: int, run: Days, rest: Days) -> tuple[int, float]:
         scale = _ratio(self._user_days[run].sum(axis=0), self._user_days[rest].sum(axis=0))

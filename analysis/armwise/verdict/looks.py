@@ -12,6 +12,7 @@ from armwise.stats import normal_bound, sample_ratio, spending_bound
 from armwise.stats.contrasts import FEW_USERS
 from armwise.verdict import wording
 from armwise.verdict.doubts import Doubt, find_doubts, untested_arms
+from armwise.verdict.evidence import Evidence
 from armwise.verdict.findings import Bounds, Finding, as_look, by_gain, examine
 from armwise.verdict.later_users import later_users_disagree
 from armwise.verdict.observations import Observations, Snapshot, Subset
@@ -257,7 +258,12 @@ def _futile(bound: float) -> Callable[[Sequence[Finding]], bool]:
     return lambda findings: (
         bound > -math.inf
         and all(
-            finding.ruled_out or (not finding.primary.obstacle and finding.primary.score < bound)
+            finding.ruled_out or (_is_telling(finding.primary) and finding.primary.score < bound)
             for finding in findings
         )
     )
+
+
+def _is_telling(evidence: Evidence) -> bool:
+    """A handful of buyers show no gain whatever the truth is."""
+    return evidence.found is not None and not evidence.found.exact and not evidence.obstacle

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from armwise.verdict.observations import ByArm, Observations, Period, Subset, UserKind
 from armwise.verdict.rules import Criterion, Rules
 
-# Up to this share of a window, days in doubt cost only their own events, and not the whole window.
-_SMALL_PART = 0.1
+# Days in doubt touch nearly all long windows. Up to this share of one, they cost only their events.
+_LONG_WINDOW, _SMALL_PART = timedelta(days=10), 0.2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,8 +42,10 @@ class Variation:
             found[rules.primary.metric] = {a: m.scaled(self.factors.get(a, 1)) for a, m in arms}
         return found
 
-    def subset(self, criterion: Criterion, cutoff: datetime | None) -> Subset:
-        """The users and events that it leaves to a metric."""
+    def subset(
+        self, criterion: Criterion, cutoff: datetime | None, *, everyone: bool = False
+    ) -> Subset:
+        """The users and events that it leaves to a metric. With `everyone`, doubts drop no user."""
         subset = Subset(
             entered_after=self.entered_after,
             entered_by=cutoff,
@@ -53,7 +55,8 @@ class Variation:
         )
         days = tuple(sorted(set(self.doubtful_days)))
         length = sum((end - start for start, end in days), timedelta())
-        if length <= _SMALL_PART * criterion.period and not criterion.mature_only:
+        long = criterion.period >= _LONG_WINDOW and not criterion.mature_only
+        if everyone or (long and length <= _SMALL_PART * criterion.period):
             return replace(subset, without_events_of=days)
         touching = tuple((start - criterion.period, end) for start, end in days)
         return replace(subset, without_entrants_of=touching)

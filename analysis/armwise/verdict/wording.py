@@ -88,10 +88,13 @@ def forecast(rules: Rules, verdict: Verdict, arm: str | None, found: Mapping[str
         arm = rules.treatments[0]
     if arm not in found or arm is None:
         return ""
-    return (
+    said = (
         f" With {arm}, expect {rules.primary.metric} to be about {_change(found[arm].lift)} "
         f"(measured: {_change(found[arm].measured)})."
     )
+    if verdict == "ship" and found[arm].lift * rules.primary.sign <= 0:
+        said += " So the users who have come since do not bear the verdict out: test again first."
+    return said
 
 
 def withdrawn(rules: Rules, decided: RecordedLook, arm: str, then: float, now: float) -> str:
@@ -118,6 +121,14 @@ def ended_early(rules: Rules, looks: Sequence[Look], *, stopped: bool) -> str:
     return (
         f"The experiment stopped before its first look, which needs {_first_days(rules)} of "
         f"entrants who were followed for {_days(rules.primary.period)}, so nothing was judged."
+    )
+
+
+def cut_short(metrics: Sequence[str]) -> str:
+    """A test whose stop was planned too soon."""
+    return (
+        f"No arm can ship, as the `stop` comes before any user has been followed to the end for "
+        f"{_listed(metrics)}. Start again under a new key, with a later stop or none."
     )
 
 
