@@ -29,8 +29,9 @@ def stops_when_significant(experiment: Experiment, log: Log) -> tuple[Experiment
 
 
 def stops_on_the_best_day(experiment: Experiment, log: Log) -> tuple[Experiment, Log]:
-    """Knows in advance on which day the arms will be furthest apart."""
-    return stopped(experiment, int(_READINGS[np.abs(_z(log, _READINGS)).argmax()])), log
+    """Knows on which day the arms will be furthest apart, of those that leave a look."""
+    days = _READINGS[_READINGS >= 14]
+    return stopped(experiment, int(days[np.abs(_z(log, days)).argmax()])), log
 
 
 def pauses_after_bad_weeks(experiment: Experiment, log: Log) -> tuple[Experiment, Log]:

@@ -118,6 +118,7 @@ MISLEADING = (
     Row("Regulars enter first and gain; the rest lose more", Shop(crowds=_REGULARS)),
     Row("The first week's entrants gain; later ones lose as much", Shop(crowds=_NOVELTY)),
     Row("The control's orders are lost for four days", Shop(outage=Outage(days=4, arm=0))),
+    Row("The control's orders are lost from day 10 on", Shop(outage=Outage(99, start=10, arm=0))),
     Row("The control's orders are lost for one day", Shop(outage=Outage(days=1, arm=0))),
     Row(
         "Half of the control's orders are lost from day 10 on",

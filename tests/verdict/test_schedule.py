@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -139,3 +140,18 @@ def test_a_better_arm_waits_for_users_who_are_mature_for_its_guardrail():
 def test_money_waits_for_refunds(primary, wait, looks):
     script = Script(1.9, answers={"refund_wait": lambda self: timedelta(days=wait(self.day))})
     assert look_days(judge(rules(primary=primary), script)) == looks
+
+
+@pytest.mark.parametrize(
+    "daily",
+    [(750,) * 28, (100,) * 7 + (400,) * 7 + (1250,) * 14, tuple(range(50, 1450, 50))],
+    ids=["steady", "a ramp", "steady growth"],
+)
+def test_as_traffic_grows_the_bounds_keep_their_alpha_and_their_power(daily):
+    looks = judge(rules(), Script(1.9, daily=daily)).looks
+    users, bounds = np.array([(look.users, look.bound) for look in looks]).T
+    steps = np.random.default_rng(0).normal(size=(200_000, 22)) * np.diff(users, prepend=0) ** 0.5
+    z = steps.cumsum(axis=1) / users**0.5
+    assert (np.abs(z) >= bounds).any(axis=1).mean() == pytest.approx(0.05, abs=0.0015)
+    # A fixed test finds this effect 80% of the time. Spending by days alone would find under 76%.
+    assert (z + 2.8 * (users / users[-1]) ** 0.5 >= bounds).any(axis=1).mean() > 0.77

@@ -17,7 +17,7 @@ from armwise.verdict.findings import Bounds, Finding, as_look, by_gain, examine
 from armwise.verdict.later_users import later_users_disagree
 from armwise.verdict.observations import Observations, Snapshot, Subset
 from armwise.verdict.rules import Rules
-from armwise.verdict.schedule import Calendar, Reached
+from armwise.verdict.schedule import FIRST_DAYS, Calendar, Reached
 from armwise.verdict.variations import Variation, together
 
 # A test may end for futility from half of its plan on, once a win has under a 5% chance.
@@ -27,6 +27,8 @@ _FUTILE_FROM, _UNLIKELY = 0.5, 1.645
 LOOKS_WORSE = -1
 # A guardrail that nobody is mature for yet has a bound that nothing reaches.
 _LEAST_SHARE = 0.001
+# Traffic that grows by no more than this factor counts as steady.
+_CHANCE_GROWTH = 1.05
 
 _LATER_USERS = Doubt(
     check="later_users",
@@ -55,7 +57,7 @@ def bounds_at(rules: Rules, looks: Sequence[Reached]) -> Bounds:
 
     def bound(metric: str, alpha: float) -> float:
         steps = [(max(at[metric].users, 1), max(at[metric].share, _LEAST_SHARE)) for at in looks]
-        return spending_bound(steps, alpha)
+        return spending_bound(_paced(steps), alpha)
 
     alpha, count = rules.alpha_per_arm, len(rules.guardrails)
     return Bounds(
@@ -68,6 +70,20 @@ def bounds_at(rules: Rules, looks: Sequence[Reached]) -> Bounds:
             for guardrail in rules.guardrails
         },
     )
+
+
+def _paced(steps: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
+    """While traffic grows, alpha is saved for the looks that will have most of the users.
+
+    A look then spends by its share of the users that the last seven looks' rate would bring.
+    """
+    paced = list(steps[:FIRST_DAYS])
+    for (users_then, share_then), (users, share) in zip(steps, steps[FIRST_DAYS:], strict=False):
+        rate = max(users - users_then, 0) / max(share - share_then, _LEAST_SHARE)
+        of_users = users / (users + rate / _CHANCE_GROWTH * (1 - share))
+        # Each look must spend something.
+        paced.append((users, min(share, max(of_users, paced[-1][1] + _LEAST_SHARE))))
+    return paced
 
 
 def futility_bound(rules: Rules, share: float) -> float:
