@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from armwise.stats import normal_bound
+from armwise.stats.counts import SMALL
 from armwise.stats.moments import Floats
 from armwise.verdict.observations import DailyCounts, EntryDay
 from armwise.verdict.schedule import DAY, SETTLING, Calendar, midnight
@@ -157,7 +158,9 @@ class GapFinder:
                 around = min(own[first - 1], own[end]) if first > 0 and end < len(own) else 0
                 seen, expected = own[first:end].sum(), fair[first:end].sum()
                 error = math.sqrt(expected * (1 + odds) * self._counts.clustering)
-                if seen < _GAP * around * (end - first) and expected - seen > _LEAST_Z * error:
+                # A weak arm has empty days by chance, so its own pace must promise several events.
+                usual = around * (end - first)
+                if usual >= SMALL and seen < _GAP * usual and expected - seen > _LEAST_Z * error:
                     days = self._day(first), self._day(end - 1)
                     gaps.append(Gap(self._counts.event_type, *days, self._arms[arm]))
         return gaps

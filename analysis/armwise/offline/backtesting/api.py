@@ -1,7 +1,7 @@
 """`armwise.offline.backtest`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -99,7 +99,7 @@ def backtest(
         cutoff = defined.plan.cutoff if cutoff is None else cutoff
         control = defined.control if defined.control in showing_arms(defined) else None
         progress("Making the live report")
-        live = defined, report(defined, log)
+        live = defined, report(defined, log, datetime.now(UTC))
 
     has_ratings = dataset.interactions.rating is not None
     chosen = Metrics.of(metrics, 10 if cutoff is None else cutoff, has_ratings)
