@@ -92,7 +92,8 @@ def test_a_blind_plan_shows_no_live_outcome_and_counts_in_no_record(events, tmp_
 
 
 def test_the_record_counts_hits_and_misses_over_experiments(events, tmp_path):
-    result, report = backtested(events), armwise.report(FEED, to_table(events))
+    result = backtested(events)
+    report = armwise.report(FEED, to_table(events), as_of=START + timedelta(days=30))
     assert track_record(tmp_path, [report]) is None
     saved = picks_to_save(result, result.live)
     save_picks(tmp_path, saved)
