@@ -124,3 +124,9 @@ def test_importing_a_controls_orders_that_were_mostly_not_logged_withdraws_the_v
     whole = replace(run.row.shop, outage=None).simulate(0)
     assert read_later(run)[1].verdict == "ship"
     assert "is withdrawn" in read_later(run, whole)[1].why
+
+
+def test_a_lift_over_a_control_that_had_nothing_can_be_withdrawn_too():
+    run = shipped("conversion", crowds=steady(daily=1000, days=1), outage=Outage(99, 0, arm=0))
+    whole = replace(run.row.shop, outage=None).simulate(0)
+    assert "was from nothing then" in read_later(run, whole)[1].why
