@@ -10,11 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from armwise.model.events import EVENT_TYPES
-from armwise.queries.duck import open_duckdb
+from armwise.queries.events import open_events
 from armwise.queries.observed import Judged
 from armwise.queries.scope import ReportScope
-from armwise.queries.source import EventLog, Limits
-from armwise.queries.study import Study
+from armwise.queries.source import EventLog
 from armwise.reporting.api import experiment_of, report
 from armwise.reporting.build import assess
 from armwise.results.record import Record
@@ -75,8 +74,7 @@ def test_each_look_has_the_mature_users_as_the_log_then_knew_them(seed, stop):
     events, stop, now = with_outliers(messy_log(seed)), stop and at(stop), at(26)
     defined = experiment_of(experiment(stop=stop, plan=PLAN))
     judged = [defined.plan.metric(name) for name in (PLAN["primary"], *PLAN["guardrails"])]
-    with open_duckdb(log_of(events), {}, Limits()) as engine:
-        study = Study(engine, ReportScope.of(defined, now))
+    with open_events(log_of(events)) as log, log.study(ReportScope.of(defined, now)) as study:
         rows = study.tally(judged, Judged.of(judged, paired=False, has_slates=True))
         for look in map(at, range(7, 22, 2)):
             known = [e for e in events if e["received"] <= look]
@@ -100,8 +98,8 @@ def test_each_look_has_the_mature_users_as_the_log_then_knew_them(seed, stop):
 def test_history_is_only_what_was_done_under_the_ids_known_at_entry():
     events, defined = messy_log(8), experiment_of(experiment(plan=PLAN))
     users, metric = oracle.users_of(events, WINDOW, at(30)), defined.plan.metric("response_rate")
-    with open_duckdb(log_of(events), {}, Limits()) as engine:
-        rows = Study(engine, ReportScope.of(defined, at(30))).tally([], Judged([metric], []))
+    with open_events(log_of(events)) as log, log.study(ReportScope.of(defined, at(30))) as study:
+        rows = study.tally([], Judged([metric], []))
         found = rows.now.measure([metric.name], Subset())[metric.name]
         early = rows.now.measure([metric.name], Subset(without_later_ids=True))[metric.name]
     for arm in "ab":

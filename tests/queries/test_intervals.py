@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 
-from armwise.queries.duck import open_duckdb
+from armwise.queries.events import open_events
 from armwise.queries.observed import Judged
 from armwise.queries.scope import ReportScope
-from armwise.queries.source import Limits
-from armwise.queries.study import Study
 from armwise.reporting.api import experiment_of
 from tests.support.logs import at, experiment, exposure, impression, log_of
 
@@ -27,8 +25,8 @@ def moments():
             events.append(impression(user, 1, str(slate), items, latency_ms=delay + rng.random()))
     defined = experiment_of(experiment(ARMS))
     metrics = [defined.plan.metric(name) for name in ("latency_p95", "coverage")]
-    with open_duckdb(log_of(events), {}, Limits()) as engine:
-        users = Study(engine, ReportScope.of(defined, at(2))).tally(metrics, Judged([], []))
+    with open_events(log_of(events)) as log, log.study(ReportScope.of(defined, at(2))) as study:
+        users = study.tally(metrics, Judged([], []))
         with users.choose() as everyone:
             return everyone.measure(metrics[:1])[0] | users.variety(slates, pooled=False)
 

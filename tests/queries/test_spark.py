@@ -201,8 +201,9 @@ def test_text_numbers_and_fields_mean_the_same(started):
     named = ", ".join(f"{sql} AS c{n}" for n, sql in enumerate(columns))
 
     def rows(name):
-        with choose_engine(name)(log_of(events), {}, Limits()) as engine:
-            engine.view("said", f"SELECT time, {named} FROM log_visit")
+        with choose_engine(name)(Limits()) as engine:
+            visits = engine.load(log_of(events), {})["visit"]
+            engine.view("said", f"SELECT time, {named} FROM {visits}")
             return engine.fetch("SELECT * FROM said ORDER BY time").to_pylist()
 
     assert rows("spark") == rows("duckdb")
@@ -216,8 +217,9 @@ def test_orders_of_one_line_meet_the_same_needs(started, line):
     named = ", ".join(f"{sql} AS c{n}" for n, sql in enumerate(conditions))
 
     def met(name):
-        with choose_engine(name)(log, {}, Limits()) as engine:
-            return engine.fetch(f"SELECT {named} FROM log_conversion").to_pylist()
+        with choose_engine(name)(Limits()) as engine:
+            orders = engine.load(log, {})["conversion"]
+            return engine.fetch(f"SELECT {named} FROM {orders}").to_pylist()
 
     assert met("spark") == met("duckdb")
 
@@ -235,9 +237,10 @@ def test_spark_keeps_off_standard_output_and_the_network(started):
 
 def test_a_running_spark_is_left_as_it_was(started):
     theirs = SparkSession.active()
-    with choose_engine("spark")(log_of([exposure("u", "a")]), {}, Limits()) as engine:
-        assert engine.sizes == {"exposure": 1}
-        assert not theirs.catalog.tableExists("log_exposure")
+    with choose_engine("spark")(Limits()) as engine:
+        exposures = engine.load(log_of([exposure("u", "a")]), {})["exposure"]
+        assert exposures.rows == 1
+        assert not theirs.catalog.tableExists(exposures.name)
     assert SparkSession.active() is theirs
     assert theirs.conf.get("spark.sql.session.timeZone") == "Pacific/Chatham"
     assert theirs.sparkContext._jsc.getPersistentRDDs().isEmpty()

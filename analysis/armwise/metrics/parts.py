@@ -6,9 +6,8 @@ from armwise.metrics.catalogue import ALL_CLICKS
 from armwise.metrics.metric import Metric
 from armwise.metrics.quantities import Pooled, Quantity, Tally, formula, in_history, tallies_in
 
-# The limit, from the quantile at this level and the fifth-largest value. At the quantile itself, an
-# arm with a thinner tail would ship twice as often as it should.
-LIMIT, LIMIT_LEVEL = "3 * LEAST({0}, {1})", 0.99
+# At the percentile itself, an arm with a thinner tail would ship twice as often as it should.
+LIMIT_FACTOR, LIMIT_LEVEL = 3, 0.99
 
 
 def parts_of(metric: Metric) -> dict[str, Quantity]:
@@ -62,7 +61,8 @@ def is_unbounded(quantity: Quantity) -> bool:
 def limit_of(quantity: Quantity) -> Quantity:
     """Three times the 99th percentile of the users who have any, or of the fifth-largest value."""
     size = formula("NULLIF(ABS({0}), 0)", quantity)
-    return formula(LIMIT, Pooled(size, LIMIT_LEVEL), Pooled(size, "fifth-largest"))
+    pools = Pooled(size, LIMIT_LEVEL), Pooled(size, "fifth-largest")
+    return formula(f"{LIMIT_FACTOR} * LEAST({{0}}, {{1}})", *pools)
 
 
 def tallies_of(metrics: Iterable[Metric]) -> list[Tally]:

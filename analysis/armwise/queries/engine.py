@@ -1,7 +1,9 @@
 """What a SQL engine must offer."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Protocol
 
 import pyarrow as pa
@@ -24,17 +26,47 @@ def sql_fields(kind: str) -> list[str]:
     return [SQL_NAMES.get(name, name) for name in own_fields(kind)]
 
 
-class Engine(Protocol):
-    """Runs SQL over one log.
+@dataclass(frozen=True)
+class Result:
+    """A table or view. In a step's SQL it prints as its name, and is false if it has no rows."""
 
-    It starts with a view `log_TYPE` for each event type, with that type's fields under their
-    SQL_NAMES, `time` and `received` in microseconds, and a `row_id` that is the same at each read.
-    """
+    name: str
+    # None where they were not counted, as for a view.
+    rows: int | None = None
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __bool__(self) -> bool:
+        return self.rows != 0
+
+
+# In place of a step that was left out, or that had nothing to do.
+NOTHING = Result("", 0)
+
+_numbers = itertools.count()
+
+
+def new_name(step: str) -> str:
+    """A name that no table or view has had."""
+    return f"{step}_{next(_numbers)}"
+
+
+class Engine(Protocol):
+    """Runs SQL."""
 
     # Names its file in sql/engines.
     dialect: str
-    # How many rows the log has of each type that it has at all.
-    sizes: dict[str, int]
+
+    def load(self, log: EventLog, spans: Mapping[str, Span]) -> dict[str, Result]:
+        """Each type's events, on at least the days that `spans` names.
+
+        They have their fields under their SQL_NAMES, `time` and `received` in microseconds, and a
+        `row_id` that is the same at each read.
+        """
+
+    def explaining_failures(self) -> AbstractContextManager[None]:
+        """Inside it, a failure that the user can mend is an InputError."""
 
     def table(self, name: str, sql: str) -> int:
         """Keep a query's rows under a new name. Gives their number."""
@@ -49,5 +81,4 @@ class Engine(Protocol):
         """A small result. `in_order` asks that sums add their rows in the order of their table."""
 
 
-# Opens an engine over the days of a log that the spans name.
-OpenEngine = Callable[[EventLog, Mapping[str, Span], Limits], AbstractContextManager[Engine]]
+OpenEngine = Callable[[Limits], AbstractContextManager[Engine]]

@@ -1,52 +1,30 @@
 """Every SQL step, with what it reads and the columns that it gives. The order follows from that.
 
 A step is a file under sql/STAGE. It can name no table but its inputs, which it gets as variables.
+
+| stage | gives |
+| events | each event once |
+| people | who entered, under which ids |
+| rows | a row of tallies for each of them |
+| totals | counts `n` that add up over people, so that some people's part can be exchanged |
+| moments | what the statistics see |
+| refresh | the people with news, and their new rows among the others' |
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from armwise.metrics.quantities import Rows
 from armwise.model.events import EVENT_TYPES
 
-Stage = Literal["events", "people", "rows", "moments"]
+Stage = Literal["events", "people", "rows", "totals", "moments", "refresh"]
 # A table is kept until no later step reads it, a view is run at each read, and a query's few rows
 # go to Python. A walk is a table of aliases, each followed to the end of its chain.
 Form = Literal["table", "view", "query", "walk"]
 
-
-@dataclass(frozen=True)
-class Step:
-    """In `inputs` and `columns`, words are apart by spaces. "…" stands for columns that vary."""
-
-    name: str
-    stage: Stage
-    form: Form
-    inputs: str
-    columns: str
-    # By default the step's name, less its `member`.
-    file: str | None = None
-    # For one of a family of steps: its type of event, or its kind of rows.
-    member: str | None = None
-    # If this input has no rows, the step has none either and is not run.
-    only_with: str | None = None
-
-    @property
-    def family(self) -> str:
-        """Its name without its member."""
-        return self.name.removesuffix(f"_{self.member}")
-
-
-def _of_each(members: Iterable[str], steps: Callable[[str], Iterable[Step]]) -> Iterator[Step]:
-    return (step for member in members for step in steps(member))
-
-
-def _all(family: str, members: Iterable[str] = EVENT_TYPES) -> str:
-    return " ".join(f"{family}_{member}" for member in members)
-
-
-# The type of event behind each kind of rows that is no more than its events.
+ROWS: tuple[Rows, ...] = get_args(Rows)
+# The kinds of rows that are no more than the events of a type.
 PLAIN_ROWS: dict[Rows, str] = {
     "exposures": "exposure",
     "identifies": "identify",
@@ -55,169 +33,191 @@ PLAIN_ROWS: dict[Rows, str] = {
     "surveys": "survey",
     "visits": "visit",
 }
-ROWS: tuple[Rows, ...] = get_args(Rows)
+
+
+@dataclass(frozen=True)
+class Step:
+    """`inputs` and `columns` are names with spaces between. "…" stands for columns that vary."""
+
+    name: str
+    form: Form
+    inputs: str
+    columns: str
+    stage: Stage = "events"
+    # By default the step's name, less its `member`.
+    file: str | None = None
+    # For one of a family of steps: its type of event, or its kind of rows.
+    member: str | None = None
+    # If this input has no rows, the step has none either and is not run.
+    only_with: str | None = None
+    # It is the same for every experiment, and is run once for all.
+    shared: bool = False
+
+    @property
+    def family(self) -> str:
+        """Its name without its member."""
+        return self.name.removesuffix(f"_{self.member}")
+
+
+def _stage(stage: Stage, *steps: Step) -> dict[str, Step]:
+    return {step.name: replace(step, stage=stage) for step in steps}
+
+
+def _for_each(members: Iterable[str], *steps: Step) -> Iterator[Step]:
+    """A family of steps. In their names and inputs, * stands for the member."""
+    for member in members:
+        for step in steps:
+            yield replace(
+                step,
+                name=step.name.replace("*", member),
+                inputs=step.inputs.replace("*", member),
+                only_with=step.only_with and step.only_with.replace("*", member),
+                member=member,
+            )
+
+
+def _all(family: str, members: Iterable[str] = EVENT_TYPES) -> str:
+    return " ".join(f"{family}_{member}" for member in members)
+
 
 _EVENT = "row_id user_id id time received …"
-_PERIODS = "known_at_entry in_window in_history"
+_ROW = "uid time known_at_entry in_window in_history"
+_TIMELINES = _all("timeline", ROWS)
 
-
-def _event_steps(kind: str) -> Iterator[Step]:
-    def step(family: str, form: Form, inputs: str, columns: str, only_with: str = "") -> Step:
-        own, first = _all_of(inputs, kind), _all_of(only_with, kind) or None
-        return Step(f"{family}_{kind}", "events", form, own, columns, member=kind, only_with=first)
-
-    yield step("repeated_keys", "table", "log", "repeated_key", only_with="log")
-    yield step("copies", "table", "log repeated_keys", "row_id place tied", "repeated_keys")
-    yield step("ties", "table", "copies", "row_id", only_with="copies")
-    yield step("repeats", "table", "log copies ties", "row_id", only_with="copies")
-    yield step("once", "view", "log repeats", _EVENT)
-    yield step("inventory", "query", "once", "events late last_time last_received …")
-    yield step("in_order", "query", "once links!", "user_id id time received …")
-    yield step("events_of_some", "table", "once some_ids!", _EVENT)
-    yield step("known_then", "view", "once", _EVENT)
-
-
-def _all_of(families: str, kind: str) -> str:
-    """The steps of one type of event. A name that ends with "!" is of no type."""
-    names = (name[:-1] if name.endswith("!") else f"{name}_{kind}" for name in families.split())
-    return " ".join(names)
-
-
-def _events(name: str, form: Form, inputs: str, columns: str) -> Step:
-    return Step(name, "events", form, inputs, columns)
-
-
-_EVENTS = (
-    *_of_each(EVENT_TYPES, _event_steps),
-    _events("last_event", "query", _all("log"), "time received"),
-    _events("goals", "query", "once_conversion", "goal"),
-    _events("named_arms", "query", "once_exposure", "experiment arm checksum exposures"),
-    _events("refund_lags", "query", "once_conversion once_refund", "ordered lag known orders"),
-    _events("late_news", "table", _all("once"), "user_id time known"),
-    _events("late_days", "query", "late_news", "first_day last_day"),
+# fmt: off
+_EVENTS = _stage(
+    "events",
+    *_for_each(
+        EVENT_TYPES,
+        Step("repeated_keys_*", "table", "log_*", "repeated_key", only_with="log_*", shared=True),
+        Step("in_span_*", "view", "log_*", _EVENT),
+        Step("copies_*", "table", "in_span_* repeated_keys_*", "row_id place tied",
+             only_with="repeated_keys_*"),
+        Step("ties_*", "table", "copies_*", "row_id", only_with="copies_*"),
+        Step("repeats_*", "table", "in_span_* copies_* ties_*", "row_id", only_with="copies_*"),
+        Step("once_*", "view", "in_span_* repeats_*", _EVENT),
+        Step("in_order_*", "query", "once_* links", "user_id id time received …"),
+    ),
+    Step("last_event", "query", _all("log"), "time received"),
+    Step("refund_lags", "query", "once_conversion once_refund", "ordered lag known orders"),
 )
 
-
-def _people(name: str, form: Form, inputs: str, columns: str, only_with: str | None = None) -> Step:
-    return Step(name, "people", form, inputs, columns, only_with=only_with)
-
-
-_PEOPLE = (
-    _people("claims", "table", "once_identify", "alias user_id time"),
-    _people("shared_ids", "view", "claims", "user_id aliases"),
-    _people("first_claims", "table", "claims shared_ids", "alias person time"),
-    _people("links", "walk", "first_claims", "alias person …"),
-    _people("entry_exposures", "view", "once_exposure", "user_id arm time received checksum …"),
-    _people("any_events", "view", _all("once"), "user_id arm time received"),
-    _people(
-        "entrants",
-        "table",
-        "entry_exposures links",
-        "uid person entry_id arm entered entry_received mixed …",
-    ),
-    _people("entrants_claims", "table", "first_claims links entrants", "uid alias person early"),
-    _people("early_claims", "view", "entrants_claims", "alias person"),
-    _people("early_links", "walk", "early_claims", "alias person …"),
-    _people(
-        "members",
-        "table",
-        "entrants links early_links",
-        "user_id uid entered closes known_at_entry",
-    ),
-    _people("largest_shared_ids", "query", "shared_ids", "user_id aliases"),
-    _people("entry", "query", "entrants", "arm users first_entry first_received mixed …"),
-    _people("unmatched_conversions", "query", "once_conversion members", "conversions unmatched"),
-    _people("ids_of_news", "table", "late_news", "user_id"),
-    _people("linked_ids", "table", "some_ids claims", "user_id"),
+_PEOPLE = _stage(
+    "people",
+    Step("claims", "table", "once_identify", "alias user_id time", shared=True),
+    Step("shared_ids", "view", "claims", "user_id aliases", shared=True),
+    Step("first_claims", "table", "claims shared_ids", "alias person time", shared=True),
+    Step("links", "walk", "first_claims", "alias person smallest", shared=True),
+    Step("entry_exposures", "view", "once_exposure", "user_id arm time received checksum …"),
+    Step("any_events", "view", _all("once"), "user_id arm time received"),
+    Step("entrants", "table", "entry_exposures links",
+         "uid person entry_id arm entered entry_received mixed …"),
+    Step("entrants_claims", "table", "first_claims links entrants", "uid alias person early"),
+    Step("early_claims", "view", "entrants_claims", "alias person"),
+    Step("early_links", "walk", "early_claims", "alias person smallest"),
+    Step("members", "table", "entrants links early_links",
+         "user_id uid arm entered closes known_at_entry"),
 )
 
-
-def _rows(name: str, form: Form, inputs: str, columns: str) -> Step:
-    return Step(name, "rows", form, inputs, f"uid {columns}")
-
-
-def _tally_steps(rows: str) -> Iterator[Step]:
-    def step(family: str, form: Form, inputs: str, columns: str) -> Step:
-        return Step(f"{family}_{rows}", "rows", form, inputs, f"uid {columns}", member=rows)
-
-    yield step("terms", "view", rows, "time known_at_entry …")
-    yield step("timeline", "table", f"terms_{rows}", "time known_at_entry …")
-    yield step("tallies", "table", f"terms_{rows}", "…")
-
-
-_ROWS = (
+_ROWS = _stage(
+    "rows",
     *(
-        Step(rows, "rows", "view", f"once_{kind} members", "uid time age …", "plain_events", kind)
+        Step(rows, "view", f"once_{kind} members", f"{_ROW} age …",
+             file="plain_events", member=kind)
         for rows, kind in PLAIN_ROWS.items()
     ),
-    _rows(
-        "orders",
-        "table",
-        "once_conversion once_refund members",
-        f"time goal value currency refunded {_PERIODS} …",
+    Step("orders", "table", "once_conversion once_refund members",
+         f"{_ROW} goal order_id value currency refunded …"),
+    Step("valued_orders", "table", "orders", "uid time currency"),
+    Step("main_currency", "table", "valued_orders", "currency currencies"),
+    Step("conversions", "view", "orders main_currency", f"{_ROW} goal purchase rate net …"),
+    Step("activity", "view", "once_exposure once_visit orders members", f"{_ROW} age"),
+    Step("slates", "view", "once_impression members", f"{_ROW} slate size ours recent …"),
+    Step("bought", "table", "conversions", "uid time known_at_entry item price amount category"),
+    Step("sent_clicks", "table", "once_click members", "uid click time item request named …"),
+    Step("engaged", "table", "sent_clicks bought ratings", "uid item"),
+    Step("shown", "table", "slates engaged",
+         "uid slate time request ours in_window item rank team …"),
+    Step("matches", "table", "sent_clicks shown", "uid click time found_request shown_at …"),
+    Step("requests", "table", "slates matches", "uid request time ours"),
+    Step("clicks", "table", "matches requests",
+         f"{_ROW} item request team ours in_our_slates unmatched …"),
+    Step("clicked", "view", "clicks", f"{_ROW} request item team"),
+    Step("lines", "view", "bought shown clicks",
+         f"{_ROW} is_effect amount shown cross_sell up_sell attributed"),
+    Step("credits", "view", "bought clicks clicked", f"{_ROW} team purchase"),
+    Step("places", "view", "slates", f"{_ROW} team weight"),
+    Step("predictions", "view", "shown ratings", f"{_ROW} rating prediction"),
+    Step("scores", "view", "bought shown clicks ratings", f"{_ROW} …"),
+    Step("explored", "query", "slates clicked entrants",
+         "user_id arm request time items candidates propensities clicked"),
+    *_for_each(
+        ROWS,
+        Step("terms_*", "view", "*", "uid time known_at_entry …"),
+        Step("timeline_*", "table", "terms_*", "uid time known_at_entry …"),
+        Step("tallies_*", "table", "terms_*", "uid …"),
     ),
-    _rows("valued_orders", "table", "orders", "time currency"),
-    Step("main_currency", "rows", "table", "valued_orders", "currency currencies"),
-    _rows("conversions", "view", "orders main_currency", f"time goal purchase net {_PERIODS} …"),
-    _rows("activity", "view", "once_exposure once_visit orders members", f"time age {_PERIODS}"),
-    _rows("slates", "view", "once_impression members", f"slate time size ours {_PERIODS} …"),
-    _rows("bought", "table", "conversions", "time known_at_entry item price amount category"),
-    _rows("sent_clicks", "table", "once_click members", "click time item request named …"),
-    _rows("engaged", "table", "sent_clicks bought ratings", "item"),
-    _rows("shown", "table", "slates engaged", "slate time request ours in_window item rank team …"),
-    _rows("matches", "table", "sent_clicks shown", "click time found_request shown_at …"),
-    _rows("requests", "table", "slates matches", "request time ours"),
-    _rows("clicks", "table", "matches requests", f"time item request ours unmatched {_PERIODS} …"),
-    _rows("clicked", "view", "clicks", f"request item team time {_PERIODS}"),
-    _rows("lines", "view", "bought shown clicks", "time amount shown cross_sell up_sell …"),
-    _rows("credits", "view", "bought clicks clicked", f"time team purchase {_PERIODS}"),
-    _rows("places", "view", "slates", f"time team weight {_PERIODS}"),
-    _rows("predictions", "view", "shown ratings", f"time rating prediction {_PERIODS}"),
-    _rows("scores", "view", "bought shown clicks ratings", f"time {_PERIODS} …"),
-    Step("explored", "rows", "query", "slates clicked entrants", "user_id arm request time …"),
-    *_of_each(ROWS, _tally_steps),
-    _rows(
-        "person_rows",
-        "table",
-        f"entrants entrants_claims {_all('tallies', ROWS)}",
-        "person arm entered entry_received mixed signed_in …",
-    ),
-    _rows("replaced_people", "table", "former some_ids", ""),
-    _rows("merged", "view", "former replaced_people fresh", "…"),
+    Step("person_rows", "table", f"entrants entrants_claims {_all('tallies', ROWS)}",
+         "uid person arm entered entry_received mixed signed_in …"),
 )
 
-
-def _moments(name: str, form: Form, inputs: str, columns: str) -> Step:
-    return Step(name, "moments", form, inputs, columns)
-
-
-_PANEL = "once_impression members panel"
-_MOMENTS = (
-    _moments("chosen", "view", f"person_rows {_all('timeline', ROWS)}", "uid arm entered …"),
-    _moments("user_counts", "query", "chosen", "arm users"),
-    _moments("entry_days", "query", "chosen", "day users time_of_day"),
-    _moments("pools", "query", "chosen", "…"),
-    _moments("sums", "query", "chosen", "group_key arm …"),
-    _moments("values", "query", "chosen", "entered numerator denominator covariate"),
-    _moments("commonest", "query", "chosen", "value"),
-    _moments("currencies", "query", "chosen valued_orders main_currency", "currency orders …"),
-    _moments("samples", "view", "chosen timeline_slates", "uid group_key arm value"),
-    _moments("quantiles", "table", "samples", "group_key arm quantiles"),
-    _moments("below_quantile", "query", "samples quantiles", "group_key arm quantiles n …"),
-    _moments("user_days", "table", f"chosen {_all('timeline', ROWS)}", "uid arm entry_day day n"),
-    _moments("daily_counts", "query", "user_days", "arm day age events clustering"),
-    _moments("panel", "table", "chosen", "uid arm slates taken fold"),
-    _moments("cut_users", "table", "members panel", "user_id uid entered closes taken"),
-    Step(
-        *("spare_slates", "moments", "table", "once_impression cut_users", "slate"),
-        only_with="cut_users",
-    ),
-    _moments("item_counts", "table", f"{_PANEL} spare_slates", "arm fold item times"),
-    _moments("catalogue", "query", "item_counts once_click once_rating once_conversion", "items"),
-    _moments("item_histogram", "query", "item_counts", "arm fold total part items"),
+_TOTALS = _stage(
+    "totals",
+    Step("inventory", "table", _all("once"), "type hour in_test late met n"),
+    Step("goals", "table", "once_conversion", "goal n"),
+    Step("named_arms", "table", "once_exposure", "experiment arm checksum n"),
+    Step("aliases_of_shared_ids", "table", "shared_ids", "user_id n"),
+    Step("unmatched_conversions", "table", "once_conversion members", "matched n"),
+    Step("spare_slates", "table", "once_impression members", "slate"),
+    Step("item_counts", "table",
+         "once_impression once_click once_rating once_conversion members spare_slates",
+         "cell item n"),
+    Step("event_days", "table", f"person_rows {_TIMELINES}", "arm day age total n"),
 )
 
-STEPS = {step.name: step for step in (*_EVENTS, *_PEOPLE, *_ROWS, *_MOMENTS)}
+_MOMENTS = _stage(
+    "moments",
+    Step("entry", "query", "entrants",
+         "arm users first_entry first_received mixed open_windows paused"),
+    Step("chosen", "view", f"person_rows {_TIMELINES}", "uid arm entered …"),
+    Step("user_counts", "query", "chosen", "arm users"),
+    Step("entry_days", "query", "chosen", "day users time_of_day"),
+    Step("pools", "query", "chosen", "…"),
+    Step("sums", "query", "chosen", "group_key arm …"),
+    Step("values", "query", "chosen", "entered numerator denominator covariate"),
+    Step("commonest", "query", "chosen", "value"),
+    Step("currencies", "query", "chosen valued_orders main_currency", "currency orders converted"),
+    Step("samples", "view", "chosen timeline_slates", "uid group_key arm value"),
+    Step("quantiles", "table", "samples", "group_key arm quantiles"),
+    Step("below_quantile", "query", "chosen samples quantiles", "group_key arm n …"),
+    Step("panel", "query", "chosen", "arm uid taken"),
+    Step("catalogue", "query", "item_counts", "items"),
+    Step("item_histogram", "query", "item_counts", "arm fold total part items"),
+)
+
+# `former`, `fresh`, `some_ids` and `fingerprints` are given by whoever runs these.
+_REFRESH = _stage(
+    "refresh",
+    Step("late_news", "table", _all("once"), "user_id time known"),
+    Step("late_days", "query", "late_news", "first_day last_day"),
+    Step("ids_of_news", "table", "late_news", "user_id"),
+    Step("linked_ids", "table", "some_ids claims", "user_id"),
+    *_for_each(
+        EVENT_TYPES,
+        Step("events_of_some_*", "table", "once_* some_ids", _EVENT),
+        Step("known_then_*", "view", "once_*", _EVENT),
+        Step("seen_before_*", "view", "log_* fingerprints", _EVENT),
+    ),
+    Step("replaced_people", "table", "former some_ids", "uid"),
+    Step("hashed_people", "table", "former fingerprints", "uid"),
+    Step("rows_of_replaced", "view", "former replaced_people", "uid …"),
+    Step("merged", "view", "former replaced_people fresh", "uid …"),
+    Step("summed", "table", "", "n …"),
+    Step("panel_movers", "query", "person_rows", "user_hash"),
+)
+# fmt: on
+
+STEPS = _EVENTS | _PEOPLE | _ROWS | _TOTALS | _MOMENTS | _REFRESH
 
 
 def steps_before(

@@ -15,10 +15,9 @@ from armwise.model.experiment import Experiment
 from armwise.model.plan import Plan
 from armwise.queries.duck import open_duckdb
 from armwise.queries.engine import SQL_NAMES
-from armwise.queries.inventory import end_of_log
+from armwise.queries.events import Events, open_events
 from armwise.queries.moments import Choice, choose
 from armwise.queries.person_rows import Wanted, tally
-from armwise.queries.run import Run
 from armwise.queries.scope import FOREVER, ReportScope, micros
 from armwise.queries.source import EventLog, Limits, spans_needed
 
@@ -41,11 +40,11 @@ def per_user(
     for metric in chosen:
         if metric.statistic != "ratio":
             raise InputError(f"{metric.name} has no value per user: plan on another metric")
-    with open_duckdb(log, {}, limits or Limits()) as engine:
+    with open_events(log, limits=limits) as events:
         now = datetime.now(UTC)
-        end = micros(as_of or end_of_log(Run.of_log(engine), now) or now)
+        end = micros(as_of or events.end(now) or now)
         scope = ReportScope(plan=structs.replace(plan, segments=[]), as_of=end, key=experiment)
-        run = Run.of_log(engine, scope=scope)
+        run = events.run(scope)
         if experiment is None:
             run = run.branch({"entry_exposures": run["any_events"]})
         else:
@@ -54,8 +53,8 @@ def per_user(
             }
             scope = replace(scope, arms=tuple(sorted(named)) or scope.arms)
             run = run.branch(scope=scope)
-        wanted = Wanted.of(tallies_of(chosen))
-        rows = tally(wanted.branch_of(run), wanted)
+        run.build(["members"])
+        rows = tally(run, Wanted.of(tallies_of(chosen)))
         mature = Choice(users=f"entered <= {end - max(map(scope.period, chosen))}")
         with choose(run, scope, rows, mature) as users:
             return {metric.name: _with_instants(users.values(metric)) for metric in chosen}
@@ -69,8 +68,9 @@ def explored_slates(
     The other columns are `user`, `arm`, `request`, `time`, `items`, `candidates`, `propensities`.
     """
     scope = ReportScope.of(experiment, as_of or datetime.now(UTC))
-    with open_duckdb(log, spans_needed(experiment, None), Limits()) as engine:
-        run = Wanted.of([]).branch_of(Run.of_log(engine, scope=scope), also=["explored"])
+    with open_events(log) as events:
+        run = events.run(scope, spans_needed(experiment, None))
+        run = Wanted.of([]).branch_of(run, also=["explored"])
         return _with_instants(run.fetch("explored"), "time").rename_columns({"user_id": "user"})
 
 
@@ -87,8 +87,8 @@ def clean_events(
     limits: Limits | None = None,
 ) -> Iterator[pa.RecordBatch]:
     """Each event once, type by type and in order of time, as batches of EVENT_SCHEMA."""
-    with open_duckdb(log, {}, limits or Limits()) as engine:
-        run = Run.of_log(engine, scope=ReportScope(plan=Plan(), as_of=FOREVER))
+    with open_duckdb(limits or Limits()) as engine:
+        run = Events.of(engine, log).run(ReportScope(plan=Plan(), as_of=FOREVER))
         for kind in EVENT_TYPES if types is None else types:
             sql = run.sql(f"in_order_{kind}", joined=join_identities and kind != "identify")
             for batch in engine.stream(sql):

@@ -1,13 +1,18 @@
 """What a log holds, and who entered: the counts that say which metrics there can be."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from armwise.metrics.metric import Need
+from armwise.model.events import EVENT_TYPES
 from armwise.model.experiment import Pause
 from armwise.queries.run import Run
 from armwise.queries.scope import ReportScope, micros, moment
+
+# Gives the rows of a step of the stage `totals`.
+ReadTotal = Callable[..., list[dict[str, Any]]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,8 +21,9 @@ class Inventory:
 
     events: int
     late: int
+    types: frozenset[str]
+    # The start of the hour that has the last of them.
     last_time: datetime
-    last_received: datetime
     met: frozenset[Need]
     # Goals other than a purchase, the commonest first.
     goals: tuple[str, ...]
@@ -47,22 +53,28 @@ class NamedArm:
     exposures: int
 
 
-def take_inventory(run: Run, needs: Iterable[Need], most_goals: int) -> Inventory:
+def take_inventory(total: ReadTotal, needs: Iterable[Need], most_goals: int) -> Inventory:
     """Count the events, and find which needs they meet."""
     needs = list(dict.fromkeys(needs))
-    rows, found = [], set()
-    for kind in run.engine.sizes:
-        conditions = [sql for need in needs for of, sql in need.any_of if of == kind]
-        [row] = run.rows(f"inventory_{kind}", conditions=conditions)
-        rows.append(row)
-        found |= {(kind, sql) for i, sql in enumerate(conditions) if row[f"meeting_{i}"]}
+    conditions = {
+        kind: sorted({sql for need in needs for of, sql in need.any_of if of == kind})
+        for kind in EVENT_TYPES
+    }
+    rows = total("inventory", conditions=conditions)
+    found = {
+        (kind, sql)
+        for kind, met in {(row["type"], row["met"]) for row in rows}
+        for bit, sql in enumerate(conditions[kind])
+        if met >> bit & 1
+    }
+    goals = sorted(total("goals"), key=lambda row: (-row["n"], row["goal"]))
     return Inventory(
-        events=sum(row["events"] for row in rows),
-        late=sum(row["late"] for row in rows),
-        last_time=moment(max((row["last_time"] for row in rows), default=0)),
-        last_received=moment(max((row["last_received"] for row in rows), default=0)),
+        events=sum(row["n"] for row in rows if row["in_test"]),
+        late=sum(row["n"] for row in rows if row["in_test"] and row["late"]),
+        types=frozenset(row["type"] for row in rows),
+        last_time=moment(max((row["hour"] for row in rows), default=0)),
         met=frozenset(need for need in needs if found.intersection(need.any_of)),
-        goals=tuple(row["goal"] for row in run.rows("goals", limit=most_goals)),
+        goals=tuple(row["goal"] for row in goals[:most_goals]),
     )
 
 
@@ -82,10 +94,3 @@ def count_entrants(run: Run, scope: ReportScope, pauses: Iterable[Pause]) -> Ent
         open_windows=sum(by_arm("open_windows").values()),
         paused=sum(by_arm("paused").values()),
     )
-
-
-def end_of_log(run: Run, now: datetime) -> datetime | None:
-    """Just after the last moment at which an event happened or was received."""
-    [last] = run.rows("last_event", until=micros(now))
-    known = [at for at in last.values() if at is not None]
-    return min(moment(max(known) + 1), now) if known else None

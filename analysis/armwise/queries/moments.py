@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from armwise.metrics.metric import Metric
 from armwise.metrics.parts import limited_parts_of, parts_of, tallies_of
-from armwise.metrics.quantities import Formula, Pooled, Quantity
+from armwise.metrics.quantities import Formula, Pooled, Quantity, Tally
 from armwise.queries.person_rows import PERSON_COLUMNS, PersonRows, by_rows, column_of
 from armwise.queries.quantiles import quantile_moments
 from armwise.queries.run import Run
@@ -102,7 +102,9 @@ class Chosen:
                 arm = self._scope.arms[row["arm"]]
                 found[row["group_key"]][metric.name][arm] = _rooted(metric, moments)
         for metric in (metric for metric in metrics if metric.statistic == "p95"):
-            sampled = self.run.adopt(groups=groups, column=column_of(metric.sample))
+            assert isinstance(metric.denominator, Tally)
+            columns = {"column": column_of(metric.sample), "count": column_of(metric.denominator)}
+            sampled = self.run.adopt(None, groups=groups, **columns)
             for (key, number), moments in quantile_moments(sampled).items():
                 found[key][metric.name][self._scope.arms[number]] = moments
         return found

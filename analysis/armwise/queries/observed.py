@@ -7,12 +7,15 @@ from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from armwise.metrics.catalogue import ALL_CLICKS, FALLBACK_RATE, SLATES
 from armwise.metrics.diagnostics import SIGN_INS, TEAM_PLACES
 from armwise.metrics.metric import Metric
-from armwise.metrics.parts import LIMIT, LIMIT_LEVEL, parts_of, tallies_of
+from armwise.metrics.parts import LIMIT_FACTOR, LIMIT_LEVEL, parts_of, tallies_of
 from armwise.metrics.quantities import DAY, Pooled, Quantity, Tally, formula, tallies_in
+from armwise.queries.arrays import columns_of
+from armwise.queries.engine import Result
 from armwise.queries.graph import PLAIN_ROWS
 from armwise.queries.moments import Choice, Chosen, Groups, choose
 from armwise.queries.person_rows import PersonRows, Wanted, column_of
@@ -93,10 +96,12 @@ class Observed(Observations):
         *,
         rows_end: int,
         refund_wait: Callable[[int], timedelta],
+        total_of_rows: Callable[..., Result],
     ) -> None:
         self.at = moment(scope.as_of)
         self._run, self._scope, self._judged = run, scope, judged
         self._make_rows, self._rows_end, self._refund_wait = rows, rows_end, refund_wait
+        self._total_of_rows = total_of_rows
         self._metrics = {metric.name: metric for metric in judged.metrics}
         self._measured: dict[tuple[Metric, Subset], ByArm] = {}
         self._users: dict[Subset, dict[str, int]] = {}
@@ -163,24 +168,30 @@ class Observed(Observations):
     def _daily_counts(self) -> list[DailyCounts]:
         if not self._entry_days:
             return []
-        with self._choose(Subset()) as chosen:
-            return [self._count_by_day(chosen, *pair) for pair in self._judged.watched().items()]
+        return [self._count_by_day(*pair) for pair in self._judged.watched().items()]
 
-    def _count_by_day(self, chosen: Chosen, tally: Tally, metric: Metric) -> DailyCounts:
-        with chosen.run.branch(rows=tally.rows, column=column_of(tally)) as run:
-            rows = run.rows("daily_counts", limit=LIMIT, level=LIMIT_LEVEL)
+    def _count_by_day(self, tally: Tally, metric: Metric) -> DailyCounts:
+        before = self._scope.end if self._scope.end < self._rows_end else FOREVER
+        counted = self._total_of_rows(
+            "event_days", self._rows, rows=tally.rows, column=column_of(tally), before=before
+        )
+        in_order = f"SELECT * FROM {counted} ORDER BY arm, day, age, total"
+        arm, day, age, total, n = columns_of(self._run.engine.fetch(in_order))
+        # Each user with some total has that many events, which gives the number of such users.
+        totals, place = np.unique(total, return_inverse=True)
+        per_user = np.repeat(totals, np.rint(np.bincount(place, n) / totals).astype(int))
+        most = limit_among(per_user)
+        per_user = np.minimum(per_user, most)
         first_day, closes = self._entry_days[0].day, self._scope.period(metric) / DAY
-        first = (first_day - moment(0).date()).days
-        days = max((row["day"] for row in rows), default=first) - first + 1
-        events = np.zeros((len(self._scope.arms), days, int(closes) + 2))
-        for row in rows:
-            events[row["arm"], row["day"] - first, row["age"]] = row["events"]
+        day = day - (first_day - moment(0).date()).days
+        events = np.zeros((len(self._scope.arms), day.max(initial=0) + 1, int(closes) + 2))
+        np.add.at(events, (arm, day, age), n * np.minimum(most / total, 1))
         return DailyCounts(
             event_type=_EVENT_TYPES[tally.rows],
             ages=(metric.first_day, closes),
             first_day=first_day,
             events=dict(zip(self._scope.arms, events, strict=True)),
-            clustering=rows[0]["clustering"] if rows else 1,
+            clustering=float(per_user @ per_user / per_user.sum()) if len(per_user) else 1,
         )
 
     def _diagnose(self, metric: Metric, subset: Subset) -> ByArm:
@@ -242,3 +253,10 @@ class Observed(Observations):
         parts = [tally for tally in ACTIVITY if column_of(tally) in tallied.get(tally.rows, {})]
         activity = formula(" + ".join(f"{{{n}}}" for n in range(len(parts))), *parts)
         return formula("{0} <= {1}", activity, Pooled(activity, 1 - _MOST_ACTIVE))
+
+
+def limit_among(counts: NDArray[np.int64]) -> float:
+    """`limit_of`, for users' counts that are at hand in rising order."""
+    if len(counts) < 5:
+        return np.inf
+    return LIMIT_FACTOR * min(float(np.quantile(counts, LIMIT_LEVEL)), float(counts[-5]))

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping
 
 from armwise.metrics.quantities import DAY
 from armwise.model.events import EVENT_TYPES
+from armwise.queries.engine import NOTHING, Result
 from armwise.queries.person_rows import PersonRows, Wanted, currency_in, merge, tally
-from armwise.queries.run import Result, Run
+from armwise.queries.run import Run
 from armwise.queries.scope import ReportScope
 
 
@@ -29,6 +30,7 @@ class Past:
     def __init__(self, run: Run, scope: ReportScope, present: PersonRows, wanted: Wanted) -> None:
         self._run, self._scope, self._present, self._wanted = run, scope, present, wanted
         self._kinds = sorted(wanted.event_types)
+        run.build([f"once_{kind}" for kind in self._kinds])
         self._since: int | None = None
         self._late_days: list[range] = []
         self._news = run
@@ -37,8 +39,7 @@ class Past:
 
     def rows_at(self, then: ReportScope) -> PersonRows:
         """The rows for an earlier scope. They last until the next are asked for."""
-        if self._latest:
-            self._latest.close()
+        self.close()
         self._latest = own = Run(self._run.engine, {}, scope=then)
         if then.plan == self._scope.plan:
             rows = self._mended(own) if self._has_late_news(then.as_of) else self._present
@@ -47,11 +48,16 @@ class Past:
         # With other rates, or another main currency, everyone's money is different.
         return self._tally(own, {kind: self._run[f"once_{kind}"] for kind in self._kinds}, {})
 
+    def close(self) -> None:
+        """Free the latest rows."""
+        if self._latest:
+            self._latest.close()
+
     def _has_late_news(self, at: int) -> bool:
         if self._since is None or at < self._since:
             others = [kind for kind in self._kinds if kind != "identify"]
-            self._run.build([f"once_{kind}" for kind in EVENT_TYPES])
-            self._news, self._since = self._run.adopt(kinds=others, since=at), at
+            unread = {f"once_{kind}": NOTHING for kind in EVENT_TYPES if kind not in self._kinds}
+            self._news, self._since = self._run.adopt(unread, kinds=others, since=at), at
             days = self._news.rows("late_days") if self._news["late_news"] else []
             self._late_days = [range(row["first_day"], row["last_day"] + 1) for row in days]
             self._late = None
@@ -71,7 +77,7 @@ class Past:
     ) -> PersonRows:
         received = own.adopt({f"once_{kind}": table for kind, table in events.items()})
         known = {f"once_{kind}": received[f"known_then_{kind}"] for kind in events}
-        return tally(self._wanted.branch_of(own.adopt({**known, **given})), self._wanted)
+        return tally(own.adopt({**known, **given}), self._wanted)
 
     def _same_currency(self, own: Run, then: ReportScope, rows: PersonRows) -> bool:
         if then.plan.currency or self._present.currencies < 2:

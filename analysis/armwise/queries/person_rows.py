@@ -2,16 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
 
 from armwise.metrics.catalogue import RANKING_MEASURES
 from armwise.metrics.quantities import Tally
-from armwise.queries.engine import sql_fields
+from armwise.queries.engine import NOTHING, Result, sql_fields
 from armwise.queries.graph import ROWS, STEPS, event_types_behind, steps_before
-from armwise.queries.run import NOTHING, Result, Run
+from armwise.queries.run import Run
 from armwise.ranking import LIST_MEASURES, ideal_by_count
 
 # The columns of a person's row that are no tally or segment.
@@ -19,6 +19,11 @@ PERSON_COLUMNS = tuple(STEPS["person_rows"].columns.split()[:-1])
 
 # Kind of rows -> column -> tally.
 ByRows = dict[str, dict[str, Tally]]
+# Step -> a table whose rows each belong to one entrant, by `uid`.
+Tables = Mapping[str, Result]
+# Gives the tables that a function makes of all people. The text says all that they depend on but
+# the scope, so that they can be stored and made again only for some.
+PerPerson = Callable[[str, Callable[[Run], Tables]], Tables]
 
 
 @cache
@@ -29,7 +34,7 @@ def column_of(tally: Tally) -> str:
 
 def by_rows(tallies: Iterable[Tally]) -> ByRows:
     """Tallies by the rows that they add up, in the graph's order: that holds few tables at once."""
-    wanted = list(tallies)
+    wanted = sorted(tallies, key=column_of)
     kinds = (name for name in STEPS if any(tally.rows == name for tally in wanted))
     return {rows: {column_of(t): t for t in wanted if t.rows == rows} for rows in kinds}
 
@@ -50,6 +55,22 @@ class Wanted:
     def event_types(self) -> set[str]:
         """The types of event that can change a person's row."""
         return event_types_behind(["valued_orders", *self.tallies])
+
+    @property
+    def columns(self) -> list[list[str]]:
+        """Those of the rows, and those of the timelines."""
+        return [
+            sorted(c for own in one.values() for c in own) for one in (self.tallies, self.timed)
+        ]
+
+    @property
+    def steps(self) -> list[str]:
+        """Each kind of rows is finished with before the next, which frees its tables."""
+        return [
+            f"{family}_{rows}"
+            for rows in self.tallies
+            for family in (("timeline", "tallies") if rows in self.timed else ("tallies",))
+        ]
 
     def branch_of(self, run: Run, also: Sequence[str] = ()) -> Run:
         """A run that can make these tallies' rows, and `also` some other steps."""
@@ -85,24 +106,32 @@ class PersonRows:
     """All that is known of each entrant, by the name of its step. Moments read nothing else."""
 
     wanted: Wanted
-    tables: Mapping[str, Result]
+    tables: Tables
     # The main one, and how many the orders have.
     currency: str | None
     currencies: int
 
 
-def tally(run: Run, wanted: Wanted) -> PersonRows:
-    """One pass over the events, in a run that `wanted` has branched."""
-    per_kind = (
-        f"{family}_{rows}"
-        for rows in wanted.tallies
-        for family in ("timeline", "tallies")
-        if family == "tallies" or rows in wanted.timed
-    )
-    kept = ["valued_orders", "main_currency", *(f"timeline_{rows}" for rows in ROWS), "person_rows"]
-    run.build(kept, first=["valued_orders", *per_kind])
-    tables = {name: run[name] for name in kept}
-    return PersonRows(wanted, tables, *currency_in(run, tables["main_currency"]))
+def tally(run: Run, wanted: Wanted, per_person: PerPerson | None = None) -> PersonRows:
+    """The rows of all people in a run's events, or of those that `per_person` stands for."""
+    per_person = per_person or (lambda _, make: make(run))
+
+    def orders(people: Run) -> Tables:
+        return {"valued_orders": Wanted.of([]).branch_of(people)["valued_orders"]}
+
+    money = dict(per_person("orders", orders))
+    money["main_currency"] = run.adopt(money)["main_currency"]
+    currency, currencies = currency_in(run, money["main_currency"])
+
+    def rows(people: Run) -> Tables:
+        own = wanted.branch_of(people.adopt({"main_currency": money["main_currency"]}))
+        kept = [*(f"timeline_{rows}" for rows in wanted.timed), "person_rows"]
+        own.build(kept, first=wanted.steps)
+        return {name: own[name] for name in kept}
+
+    unused = dict.fromkeys((f"timeline_{rows}" for rows in ROWS), NOTHING)
+    tables = unused | money | dict(per_person(f"{wanted.columns} in {currency}", rows))
+    return PersonRows(wanted, tables, currency, currencies)
 
 
 def currency_in(run: Run, table: Result) -> tuple[str | None, int]:

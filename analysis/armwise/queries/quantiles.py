@@ -23,9 +23,14 @@ def quantile_moments(run: Run) -> dict[tuple[Any, int], Moments]:
     """By group and arm, moments with the quantile's value and error, of the users with a value."""
     levels = [round(float(level), 9) for level in _LEVELS]
     middle, wanted = levels.index(_LEVEL), terms(ratio=True, covariate=False)
+    run = run.adopt(levels=levels)
+    rows = run.engine.fetch(f"SELECT * FROM {run['quantiles']}").to_pylist()
+    grids = {(row["group_key"], row["arm"]): row["quantiles"] for row in rows}
+    lowest = min((grid[middle] for grid in grids.values()), default=0)
     found, z = {}, normal_bound(0.05)
-    for row in run.adopt(levels=levels).rows("below_quantile", middle=middle, terms=wanted):
-        key, n, grid = (row["group_key"], row["arm"]), row["n"], row["quantiles"]
+    for row in run.rows("below_quantile", middle=middle, terms=wanted, lowest=lowest):
+        key, n = (row["group_key"], row["arm"]), row["n"]
+        grid = grids[key]
         share = Moments.from_sums(n, {term: row["_".join(term)] for term in wanted})
         # Values that are tied at the quantile would otherwise make it look exactly known.
         variance = max(share.variance / n, _LEVEL * (1 - _LEVEL) / row["d"])

@@ -16,7 +16,7 @@ class RefundLags:
     """Every order weighs the same, so that neither currencies nor a huge value can bend it."""
 
     def __init__(self, run: Run) -> None:
-        rows = run.rows("refund_lags") if "refund" in run.engine.sizes else []
+        rows = run.rows("refund_lags") if run["log_refund"] else []
         columns = ("ordered", "lag", "known", "orders")
         self._counts = np.array([[row[name] for row in rows] for name in columns], dtype=float)
 

@@ -1,8 +1,7 @@
 """Runs steps of the graph on an engine. Every result gets a name of its own."""
 
-import itertools
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Any, Self
 
@@ -10,55 +9,36 @@ import jinja2
 import pyarrow as pa
 
 from armwise.metrics.quantities import DAY, sql_field, sql_text
-from armwise.model.events import EVENT_TYPES
-from armwise.queries.engine import Engine, sql_fields
+from armwise.queries.engine import NOTHING, Engine, Result, new_name, sql_fields
 from armwise.queries.graph import STEPS, Step, steps_before
 from armwise.queries.scope import micros
 from armwise.queries.source import CLOCK_SKEW, HISTORY, REFUND_HISTORY
 from armwise.verdict import SETTLING
 
-_numbers = itertools.count()
-
-
-@dataclass(frozen=True)
-class Result:
-    """A table or view. In a step's SQL it prints as its name, and is false if it has no rows."""
-
-    name: str
-    # None where they were not counted, as for a view.
-    rows: int | None = None
-
-    def __str__(self) -> str:
-        return self.name
-
-    def __bool__(self) -> bool:
-        return self.rows != 0
-
-
-# In place of a step that was left out, or that had nothing to do.
-NOTHING = Result("", 0)
-
 
 class Run:
     """The graph's results for one set of given tables and values. Closing it frees its tables."""
 
-    def __init__(self, engine: Engine, given: Mapping[str, Result], **values: Any) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        given: Mapping[str, Result],
+        shared: "Run | None" = None,
+        **values: Any,
+    ) -> None:
+        """`shared` makes the steps that are the same for every experiment."""
         self.engine = engine
         self._results = dict(given)
+        self._shared = shared
         self._values = values
         self._own_tables: set[str] = set()
-
-    @classmethod
-    def of_log(cls, engine: Engine, **values: Any) -> Self:
-        """Starting from the engine's events."""
-        logs = {f"log_{k}": Result(f"log_{k}", engine.sizes.get(k, 0)) for k in EVENT_TYPES}
-        return cls(engine, logs, **values)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if error is None:
+        # After a failure the engine may be gone, and it is that failure which counts.
+        with suppress(Exception) if error else nullcontext():
             self.close()
 
     def close(self) -> None:
@@ -67,7 +47,8 @@ class Run:
 
     def branch(self, given: Mapping[str, Result] | None = None, **values: Any) -> "Run":
         """A run that starts from all that this one has so far."""
-        return Run(self.engine, self._results | dict(given or {}), **self._values | values)
+        results = self._results | dict(given or {})
+        return Run(self.engine, results, self._shared, **self._values | values)
 
     def adopt(self, given: Mapping[str, Result] | None = None, **values: Any) -> "Run":
         """A branch whose tables are freed with this run's."""
@@ -81,7 +62,7 @@ class Run:
 
     def build(self, targets: Collection[str], first: Iterable[str] = ()) -> None:
         """Make these steps, by way of some `first`. A table goes once nothing will read it."""
-        order = steps_before([*first, *targets], without=self._results.__contains__)
+        order = steps_before([*first, *targets], without=self._is_at_hand)
         for done, name in enumerate(order, start=1):
             self._results[name] = self._make(STEPS[name])
             self._free(order[:done], self._read_by([*order[done:], *targets]) | {*targets})
@@ -106,6 +87,11 @@ class Run:
     def name(self, name: str, **values: Any) -> Result:
         """A step's rows as a new view, whatever its form."""
         return self._view(name, self.sql(name, **values))
+
+    def _is_at_hand(self, name: str) -> bool:
+        if name not in self._results and self._shared and STEPS[name].shared:
+            self._results[name] = self._shared[name]
+        return name in self._results
 
     def _make(self, step: Step) -> Result:
         if step.only_with and not self._results[step.only_with]:
@@ -139,13 +125,13 @@ class Run:
         return links
 
     def _table(self, step: str, sql: str) -> Result:
-        name = f"{step}_{next(_numbers)}"
+        name = new_name(step)
         rows = self.engine.table(name, sql)
         self._own_tables.add(name)
         return Result(name, rows)
 
     def _view(self, step: str, sql: str) -> Result:
-        name = f"{step}_{next(_numbers)}"
+        name = new_name(step)
         self.engine.view(name, sql)
         return Result(name)
 
@@ -197,6 +183,7 @@ def _templates(dialect: str) -> jinja2.Environment:
     templates.filters.update(text=sql_text, number="{:.17e}".format)
     templates.globals.update(
         field=sql_field,
+        micros=micros,
         fields_of=sql_fields,
         day=DAY,
         history=micros(HISTORY),

@@ -1,76 +1,125 @@
 """One experiment's log, opened for questions. This is what the assembly of a report calls."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
+from typing import Any
 
 from armwise.metrics.metric import Metric, Need
 from armwise.metrics.parts import tallies_of
 from armwise.metrics.quantities import DAY, sql_text
-from armwise.model.events import EVENT_TYPES
 from armwise.model.experiment import Pause
 from armwise.model.plan import Plan
-from armwise.queries.engine import Engine
+from armwise.queries.engine import Engine, Result
+from armwise.queries.graph import STEPS
 from armwise.queries.inventory import Entrants, Inventory, NamedArm, count_entrants, take_inventory
 from armwise.queries.moments import Choice, Chosen, Groups, choose
 from armwise.queries.observed import Judged, Observed
 from armwise.queries.past import Past
-from armwise.queries.person_rows import PersonRows, Wanted, tally
+from armwise.queries.person_rows import PersonRows, Tables, Wanted, tally
 from armwise.queries.refunds import RefundLags
 from armwise.queries.run import Run
 from armwise.queries.scope import ReportScope, micros
-from armwise.queries.variety import variety
+from armwise.queries.variety import FOLDS, Panel, variety
 from armwise.stats import Moments
 
+_MOST_SHARED_IDS = 5
+# What several later steps read.
+_PEOPLE = [*(name for name, step in STEPS.items() if step.family == "once"), "members"]
 
-class Study:
-    """The events, each once, and the people who entered."""
 
-    def __init__(self, engine: Engine, scope: ReportScope) -> None:
+def count(run: Run, step: str, values: Mapping[str, Any]) -> Result:
+    """A step of the stage `totals`, over a run's events."""
+    run.build(_PEOPLE)
+    return run.adopt(None, **values).keep(step)
+
+
+class Study(ExitStack):
+    """The events, each once, and the people who entered. Leaving it frees its tables.
+
+    All that it knows comes through `per_person`, `total`, `total_of_rows` and `count_items`. So a
+    study that has stored their results need read only the events of the people with news.
+    """
+
+    def __init__(self, engine: Engine, scope: ReportScope, all_events: Callable[[], Run]) -> None:
+        super().__init__()
         self.scope = scope
-        self.run = Run.of_log(engine, scope=scope)
-        self.run.build([*(f"once_{kind}" for kind in EVENT_TYPES), "members"])
+        self._all_events = all_events
+        # For the steps that read no event.
+        self.run = self.enter_context(Run(engine, {}, scope=scope))
+
+    @cached_property
+    def whole(self) -> Run:
+        """The graph over all events."""
+        return self.enter_context(self._all_events())
+
+    def per_person(self, depends_on: str, make: Callable[[Run], Tables]) -> Tables:
+        """The tables that a function makes of all people."""
+        return made_of(self.whole, make)
+
+    def total(self, step: str, **values: Any) -> Result:
+        """A count over all events."""
+        return count(self.whole, step, values)
+
+    def total_of_rows(self, step: str, people: PersonRows, **values: Any) -> Result:
+        """A count over people's rows."""
+        return self.run.adopt(people.tables).keep(step, **values)
+
+    def count_items(self, panel: Panel) -> Result:
+        """How often a panel was shown each item."""
+        return self.total("item_counts", panel=panel, folds=FOLDS)
 
     def inventory(self, needs: Iterable[Need], most_goals: int) -> Inventory:
         """What the log holds."""
-        return take_inventory(self.run, needs, most_goals)
+        return take_inventory(self._read_total, needs, most_goals)
 
     def entrants(self, pauses: Iterable[Pause] = ()) -> Entrants:
         """Who entered."""
-        return count_entrants(self.run, self.scope, pauses)
+        entered = self.per_person("entrants", lambda run: {"entrants": run["entrants"]})
+        return count_entrants(self.run.adopt(entered), self.scope, pauses)
 
     def named_arms(self) -> list[NamedArm]:
-        """What the log's exposures name: this experiment first, then the commonest."""
-        return [NamedArm(**row) for row in self.run.rows("named_arms")]
+        """What the log's exposures name, the commonest first."""
+        found = (NamedArm(*row.values()) for row in self._read_total("named_arms"))
+        return sorted(found, key=lambda one: (-one.exposures, repr(one)))
 
     def shared_ids(self) -> dict[str, int]:
         """The ids that claim the most aliases, if they claim too many to be a person."""
-        rows = self.run.rows("largest_shared_ids") if self.run["claims"] else []
-        return {row["user_id"]: row["aliases"] for row in rows}
+        found = sorted((-r["n"], r["user_id"]) for r in self._read_total("aliases_of_shared_ids"))
+        return {user: -aliases for aliases, user in found[:_MOST_SHARED_IDS]}
 
     def unmatched_conversions(self) -> tuple[int, int]:
         """How many conversions were by nobody who entered, and of how many."""
-        [row] = self.run.rows("unmatched_conversions")
-        return row["unmatched"], row["conversions"]
+        found = {row["matched"]: row["n"] for row in self._read_total("unmatched_conversions")}
+        return found.get(False, 0), sum(found.values())
 
     def tally(self, metrics: Sequence[Metric], judged: Judged) -> "Tallied":
         """Each person's row, for these metrics and the judged ones."""
         samples = [metric.sample for metric in metrics if metric.statistic == "p95"]
         everything = tallies_of([*metrics, *judged.metrics, *judged.diagnostics])
         wanted = Wanted.of(everything, [*judged.timed, *samples])
-        return Tallied(self.run, self.scope, tally(wanted.branch_of(self.run), wanted), judged)
+        return Tallied(self, tally(self.run, wanted, self.per_person), judged)
+
+    def _read_total(self, step: str, **values: Any) -> list[dict[str, Any]]:
+        rows = self.run.engine.fetch(f"SELECT * FROM {self.total(step, **values)}")
+        return list(rows.to_pylist())
+
+
+def made_of(run: Run, make: Callable[[Run], Tables]) -> Tables:
+    """What a function makes of a run's people, who are found only once."""
+    run.build(_PEOPLE)
+    return make(run)
 
 
 class Tallied:
     """The people's rows, and all that is measured on them."""
 
-    def __init__(self, run: Run, scope: ReportScope, rows: PersonRows, judged: Judged) -> None:
-        self.scope, self.currency = scope, rows.currency
-        self._run, self._rows, self._judged = run, rows, judged
-        self._past = Past(run, scope, rows, judged.wanted)
-        self.now = self._observed(scope)
+    def __init__(self, study: Study, rows: PersonRows, judged: Judged) -> None:
+        self.scope, self.currency = study.scope, rows.currency
+        self._study, self._run, self._rows, self._judged = study, study.run, rows, judged
+        self.now = self._observed(self.scope)
 
     def choose(
         self, choice: Choice | None = None, metrics: Sequence[Metric] = ()
@@ -90,22 +139,37 @@ class Tallied:
         """Coverage and Gini, given each arm's slates. Pooled, they stand under the first arm."""
         arms = self.scope.arms
         numbered = {arms.index(arm): count for arm, count in slates.items()}
+        count_items, catalogue = self._study.count_items, self.scope.plan.catalogue_size
         with self.choose() as everyone:
-            found = variety(everyone.run, numbered, self.scope.plan.catalogue_size, pooled=pooled)
+            found = variety(everyone.run, numbered, count_items, catalogue, pooled=pooled)
         return {name: {arms[n]: m for n, m in by_arm.items()} for name, by_arm in found.items()}
 
     def _observed(self, scope: ReportScope, *, exactly: bool = False) -> Observed:
-        rows = partial(self._past.rows_at, scope) if exactly else lambda: self._rows
+        present = scope is self.scope
         return Observed(
-            self._run, scope, self._judged, rows, rows_end=self.scope.end, refund_wait=self._wait
+            self._run,
+            scope,
+            self._judged,
+            lambda: self._past.rows_at(scope) if exactly else self._rows,
+            rows_end=self.scope.end,
+            refund_wait=self._wait,
+            total_of_rows=self._study.total_of_rows
+            if present
+            else partial(Study.total_of_rows, self._study),
         )
+
+    @cached_property
+    def _past(self) -> Past:
+        past = Past(self._study.whole, self.scope, self._rows, self._judged.wanted)
+        self._study.callback(past.close)
+        return past
 
     def _wait(self, day: int) -> timedelta:
         return self._refund_lags.wait(day)
 
     @cached_property
     def _refund_lags(self) -> RefundLags:
-        return RefundLags(self._run)
+        return RefundLags(self._study.whole)
 
 
 def segment_groups(users: Chosen, number: int, most: int) -> Groups:

@@ -3,50 +3,71 @@
 Their errors come from a jackknife that leaves out one fold of users at a time.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from armwise.metrics.catalogue import SLATES
+from armwise.queries.arrays import columns_of
+from armwise.queries.engine import Result
 from armwise.queries.person_rows import column_of
 from armwise.queries.run import Run
 from armwise.stats import Moments
+from armwise.stats.moments import Floats
 
-_FOLDS = 20
+FOLDS = 20
 
 Counts = NDArray[np.int64]
+# For each arm: its number, the `uid` of its last user, and how many of their slates fit.
+Panel = list[tuple[int, int, int]]
 
 
 def variety(
-    run: Run, slates: Mapping[int, int], catalogue: int | None, *, pooled: bool
+    run: Run,
+    slates: Mapping[int, int],
+    count_items: Callable[[Panel], Result],
+    catalogue: int | None,
+    *,
+    pooled: bool,
 ) -> dict[str, dict[int, Moments]]:
     """By statistic and arm, moments that give the value and its error. Their `n` is the folds.
 
     `slates` has each arm's number of them. The catalogue is by default all items in the log.
     """
-    size = min(slates.values())
-    run = run.adopt(slates=column_of(SLATES), arms=list(slates), size=size, folds=_FOLDS)
+    ends = run.rows("panel", slates=column_of(SLATES), arms=list(slates), size=min(slates.values()))
+    panel = [(end["arm"], end["uid"], end["taken"]) for end in ends]
+    run = run.adopt({"item_counts": count_items(panel)}, folds=FOLDS)
     catalogue = catalogue or int(run.rows("catalogue")[0]["items"])
-    table = run.fetch("item_histogram", pooled=pooled)
-    # `to_numpy` would import pandas.
-    arm, fold, total, part, items = (np.from_dlpack(c.combine_chunks()) for c in table.columns)
+    arm, fold, total, part, items = columns_of(run.fetch("item_histogram", pooled=pooled))
     found: dict[str, dict[int, Moments]] = {"coverage": {}, "gini": {}}
     for number in np.unique(arm):
         whole = (arm == number) & (fold == -1)
         # A plan's `catalogue_size` may be out of date, and no share is above 1.
         size = max(catalogue, int(items[whole].sum()))
-        estimates = [_coverage_and_gini(total[whole], items[whole], size)]
+        estimates, shown = [_coverage_and_gini(total[whole], items[whole], size)], []
         for left_out in np.unique(fold[(arm == number) & (fold >= 0)]):
             moved = (arm == number) & (fold == left_out)
             times = np.concatenate([total[whole], total[moved], total[moved] - part[moved]])
             counts = np.concatenate([items[whole], -items[moved], items[moved]])
             estimates.append(_coverage_and_gini(times, counts, size))
+            shown.append(part[moved] @ items[moved])
         for name, (value, *without) in zip(found, zip(*estimates, strict=True), strict=True):
-            folds = len(without)
-            error_squared = (folds - 1) * float(np.var(without))
-            found[name][int(number)] = Moments.from_summary(folds, value, folds * error_squared)
+            error_squared = _jackknife(np.array(without), np.array(shown, dtype=float))
+            found[name][int(number)] = Moments.from_summary(
+                len(without), value, len(without) * error_squared
+            )
     return found
+
+
+def _jackknife(estimates: Floats, sizes: Floats) -> float:
+    """The panel's size is fixed, so what the folds' sizes explain is no error."""
+    folds = len(estimates)
+    spread, sizes = estimates - estimates.mean(), sizes - sizes.mean()
+    if folds > 2 and sizes.any():
+        spread -= sizes * (sizes @ spread) / (sizes @ sizes)
+        spread *= np.sqrt((folds - 1) / (folds - 2))
+    return float((folds - 1) / folds * spread @ spread)
 
 
 def _coverage_and_gini(times: Counts, items: Counts, catalogue: int) -> tuple[float, float]:

@@ -60,7 +60,7 @@ class Assembly:
         metrics = [*(m for m in chosen.shown if m.statistic not in VARIETY), *self._diagnostics()]
         has_slates = needs.SLATES in chosen.inventory.met
         judged = Judged.of(chosen.judged, paired=not self.split, has_slates=has_slates)
-        self.users = study.tally(metrics, judged)
+        self.users = study.tally([*metrics, *chosen.coming], judged)
         with self.users.choose() as everyone:
             self.table = everyone.measure(metrics, mature_by=study.scope.end)[0]
             self.limits = limits(everyone, chosen.judged)
@@ -215,7 +215,7 @@ class Assembly:
             "arm_gap": self.split,
             "log_gap": True,
             "fallback": self.split and self.chosen.named("fallback_rate"),
-            "sign_ins": self.split and "identify" in self.study.run.engine.sizes,
+            "sign_ins": self.split and "identify" in self.chosen.inventory.types,
             "team_places": not self.split,
         }
         found = checks.of_doubts(self.judgement.doubts, [n for n, can in possible.items() if can])

@@ -1,16 +1,15 @@
 """Definition + events + record + as_of -> Report."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from armwise.model.experiment import Experiment
 from armwise.queries.duck import open_duckdb
-from armwise.queries.engine import Engine, OpenEngine
-from armwise.queries.inventory import end_of_log
-from armwise.queries.run import Run
+from armwise.queries.engine import OpenEngine
+from armwise.queries.events import Events, open_events
 from armwise.queries.scope import ReportScope
 from armwise.queries.source import EventLog, Limits, spans_read
-from armwise.queries.study import Study
 from armwise.reporting import checks
 from armwise.reporting.assembly import Assembly
 from armwise.reporting.judging import news_in
@@ -48,7 +47,7 @@ def build_report(
 
 def assess(
     experiment: Experiment,
-    log: EventLog,
+    events: EventLog | Events,
     as_of: datetime | None,
     *,
     record: Record | None = None,
@@ -59,19 +58,23 @@ def assess(
 ) -> Assessment:
     """The report at a moment, or with None at the end of the events.
 
-    `rejected` is how many events the service refused, if that is known.
+    `rejected` is how many events the service refused, if that is known. Several reports can share
+    events that are open already, and `limits` and `engine` are then not used.
     """
-    now = datetime.now(UTC)
-    with engine(log, spans_read(experiment, None), limits or Limits()) as opened:
+    now, spans = datetime.now(UTC), spans_read(experiment, None)
+    with (
+        open_events(events, spans, limits=limits, engine=engine)
+        if isinstance(events, EventLog)
+        else nullcontext(events)
+    ) as opened:
         asked = as_of.astimezone(UTC) if as_of else _end_of_export(opened, experiment, now)
         # Beyond the present, open windows would pass for whole ones and give a verdict.
         at = min(asked, now)
         before = (record or Record()).until(at)
-        assembly = Assembly(
-            Study(opened, ReportScope.of(experiment, at)), experiment, before, prior
-        )
-        report = assembly.report(rejected)
-    if unreadable := checks.unreadable_rows(log.problems):
+        with opened.study(ReportScope.of(experiment, at), spans) as study:
+            assembly = Assembly(study, experiment, before, prior)
+            report = assembly.report(rejected)
+    if isinstance(events, EventLog) and (unreadable := checks.unreadable_rows(events.problems)):
         report.checks["unreadable_rows"] = unreadable
     if at < asked:
         report.checks["future_as_of"] = checks.future_as_of(asked)
@@ -81,9 +84,9 @@ def assess(
     return Assessment(report, news)
 
 
-def _end_of_export(engine: Engine, experiment: Experiment, now: datetime) -> datetime:
+def _end_of_export(events: Events, experiment: Experiment, now: datetime) -> datetime:
     """After an export's end, users would seem to have done nothing."""
-    end = end_of_log(Run.of_log(engine), now)
+    end = events.end(now)
     if end is None or (experiment.stop and experiment.stop <= min(end + _NEAR_THE_STOP, now)):
         return now
     return end

@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from armwise.metrics.catalogue import INTERLEAVING, MAX_RETENTION_WEEKS, catalogue, goal_reached
+from armwise.metrics.catalogue import (
+    INTERLEAVING,
+    MAX_RETENTION_WEEKS,
+    catalogue,
+    goal_reached,
+    retention,
+)
 from armwise.metrics.metric import Metric
 from armwise.model.experiment import Experiment
 from armwise.queries.inventory import Inventory
@@ -13,6 +19,7 @@ from armwise.queries.study import Study
 MAX_GOALS = 20
 # Retention is followed this far even if the log ends sooner. Later weeks would all read 0.
 _WEEKS_OF_A_SHORT_LOG = 4
+_WEEKS_TALLIED = (4, 13, 26, MAX_RETENTION_WEEKS)
 _NEEDS_A_SPLIT_TEST = "Interleaving shows every user both arms, so this still needs a split test."
 
 
@@ -21,6 +28,8 @@ class Selection:
     """The metrics of one report, in its order."""
 
     shown: list[Metric]
+    # Retention in weeks to come. Stored rows have them ready, or would be made anew each week.
+    coming: list[Metric]
     primary: Metric
     guardrails: list[Metric]
     left_out: dict[str, str]
@@ -47,9 +56,12 @@ def select_metrics(study: Study, experiment: Experiment, first_entry: datetime |
     split, own = experiment.design == "split", list(map(plan.metric, plan.metrics))
     offered = [*catalogue(plan.cutoff), *own] if split else list(INTERLEAVING)
     inventory = study.inventory([need for m in offered for need in m.needs], MAX_GOALS + 1)
+    coming: list[Metric] = []
     if split:
         weeks = _retention_weeks(first_entry, inventory.last_time, moment(study.scope.end))
         offered, left_out = [*catalogue(plan.cutoff, weeks), *own], {}
+        ahead = next(last for last in _WEEKS_TALLIED if last >= weeks)
+        coming = list(map(retention, range(weeks + 1, ahead + 1)))
         after = [metric.name for metric in offered].index("conversion") + 1
         offered[after:after] = map(goal_reached, sorted(inventory.goals[:MAX_GOALS]))
         if len(inventory.goals) > MAX_GOALS:
@@ -68,6 +80,7 @@ def select_metrics(study: Study, experiment: Experiment, first_entry: datetime |
             shown[metric.name] = metric
     return Selection(
         shown=list((shown | judged).values()),
+        coming=coming,
         primary=primary,
         guardrails=guardrails,
         left_out=left_out,

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from armwise.errors import InputError
 from armwise.model.events import EVENT_TYPES
-from armwise.queries.engine import Engine
+from armwise.queries.engine import Engine, Result, new_name
 from armwise.queries.fetching import require_files
 from armwise.queries.source import EventLog, Limits, Span
 from armwise.queries.spark.reading import file_urls, read_events
@@ -21,23 +21,25 @@ from armwise.queries.spark.translation import to_spark
 
 
 @contextmanager
-def open_spark(
-    log: EventLog, spans: Mapping[str, Span], limits: Limits, *, master: str | None = None
-) -> Iterator[Engine]:
-    """An engine over the days of the log that `spans` names. Spark's settings size its memory."""
+def open_spark(limits: Limits, *, master: str | None = None) -> Iterator[Engine]:
+    """An engine with no events yet. Spark's own settings size its memory."""
+    with (
+        _explaining_failures([]),
+        own_session(master) as session,
+        tempfile.TemporaryDirectory(prefix="armwise-", dir=limits.temp_dir) as folder,
+        closing(_Spark(session, Path(folder))) as engine,
+        engine.explaining_failures(),
+    ):
+        yield engine
+
+
+@contextmanager
+def _explaining_failures(logs: Iterable[EventLog]) -> Iterator[None]:
     try:
-        with own_session(master) as session, closing(_Spark(session)) as engine:
-            on_cluster = not is_local(session.sparkContext.master)
-            with tempfile.TemporaryDirectory(prefix="armwise-", dir=limits.temp_dir) as folder:
-                urls = file_urls(log, Path(folder), on_cluster=on_cluster)
-                for kind in EVENT_TYPES:
-                    span = spans.get(kind, Span())
-                    engine.load(
-                        kind, read_events(session, kind, log.tables, urls.get(kind, ()), span)
-                    )
-            yield engine
+        yield
     except SPARK_ERRORS as error:
-        require_files(log)
+        for log in logs:
+            require_files(log)
         raise InputError(f"Spark could not make the report: {cause_of(error)}") from error
 
 
@@ -46,14 +48,24 @@ class _Spark:
 
     dialect = "spark"
 
-    def __init__(self, session: SparkSession) -> None:
-        self._session = session
+    def __init__(self, session: SparkSession, folder: Path) -> None:
+        self._session, self._folder = session, folder
         self._tables: dict[str, DataFrame] = {}
-        self.sizes: dict[str, int] = {}
+        self._logs: list[EventLog] = []
 
-    def load(self, kind: str, events: DataFrame) -> None:
-        if rows := self._keep(f"log_{kind}", events):
-            self.sizes[kind] = rows
+    def explaining_failures(self) -> AbstractContextManager[None]:
+        return _explaining_failures(self._logs)
+
+    def load(self, log: EventLog, spans: Mapping[str, Span]) -> dict[str, Result]:
+        self._logs.append(log)
+        on_cluster = not is_local(self._session.sparkContext.master)
+        urls = file_urls(log, Path(tempfile.mkdtemp(dir=self._folder)), on_cluster=on_cluster)
+        loaded = {}
+        for kind in EVENT_TYPES:
+            name, span = new_name(f"log_{kind}"), spans.get(kind, Span())
+            events = read_events(self._session, kind, log.tables, urls.get(kind, ()), span)
+            loaded[kind] = Result(name, self._keep(name, events))
+        return loaded
 
     def _keep(self, name: str, rows: DataFrame) -> int:
         kept = rows.localCheckpoint(eager=False, storageLevel=StorageLevel.MEMORY_AND_DISK)

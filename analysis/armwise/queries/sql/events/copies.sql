@@ -5,7 +5,7 @@ FROM (
         row_id,
         RANK() OVER (PARTITION BY user_id, id ORDER BY received, time) AS place,
         COUNT(*) OVER (PARTITION BY user_id, id, received, time) AS alike
-    FROM {{ log }}
+    FROM {{ in_span }}
     WHERE id IS NOT NULL
       AND {{ engine.fingerprint("user_id, id") }} IN (SELECT repeated_key FROM {{ repeated_keys }})
 ) AS numbered

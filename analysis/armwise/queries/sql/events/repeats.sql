@@ -7,7 +7,7 @@ FROM (
     SELECT
         e.row_id,
         ROW_NUMBER() OVER (PARTITION BY user_id, id ORDER BY {{ fields_of(member) | join(", ") }}) AS nth
-    FROM {{ log }} AS e
+    FROM {{ in_span }} AS e
     SEMI JOIN {{ ties }} AS t ON e.row_id = t.row_id
 ) AS numbered
 WHERE nth > 1

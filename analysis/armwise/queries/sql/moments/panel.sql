@@ -1,19 +1,15 @@
-{# The same number of slates from each arm: those of its first users, in an order that has nothing
-   to do with them. `taken` is how many of a user's slates fit. Users fall into folds of equal size. #}
-WITH queued AS (
+{# The same number of slates from each arm: those of its users in the order of `uid`, which has nothing
+   to do with them. This gives each arm's last such user, and how many of their slates are `taken`. #}
+SELECT arm, uid, {{ size }} - ahead AS taken
+FROM (
     SELECT
         uid, arm, slates,
-        SUM(slates) OVER (PARTITION BY arm ORDER BY uid ROWS UNBOUNDED PRECEDING) - slates AS ahead
+        CAST(SUM(slates) OVER (PARTITION BY arm ORDER BY uid ROWS UNBOUNDED PRECEDING) - slates AS BIGINT) AS ahead
     FROM (
         SELECT uid, arm, CAST({{ slates }} AS BIGINT) AS slates
         FROM {{ chosen }}
         WHERE {{ slates }} > 0 AND arm IN ({{ arms | join(", ") }})
     ) AS candidates
-)
-
-SELECT
-    uid, arm, slates,
-    LEAST(slates, {{ size }} - ahead) AS taken,
-    CAST(FLOOR(ahead * {{ folds }} / {{ size }}) AS INTEGER) AS fold
-FROM queued
-WHERE ahead < {{ size }}
+) AS queued
+WHERE ahead < {{ size }} AND ahead + slates >= {{ size }}
+ORDER BY arm

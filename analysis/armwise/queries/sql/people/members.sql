@@ -1,7 +1,7 @@
 {# Each id under which an entrant's events were sent, with the end of their window. An id is
    `known_at_entry` if it was joined by then to the id by which they entered. #}
 SELECT
-    m.user_id, m.uid, m.entered,
+    m.user_id, m.uid, m.arm, m.entered,
     LEAST(m.entered + {{ scope.window }}, {{ scope.end }}) AS closes,
     {% if early_links %}
     COALESCE(own.person, m.user_id) = COALESCE(entry.person, m.entry_id) AS known_at_entry
@@ -9,9 +9,9 @@ SELECT
     m.user_id = m.entry_id AS known_at_entry
     {% endif %}
 FROM (
-    SELECT person AS user_id, uid, entered, entry_id FROM {{ entrants }}
+    SELECT person AS user_id, uid, arm, entered, entry_id FROM {{ entrants }}
     UNION ALL
-    SELECT l.alias, p.uid, p.entered, p.entry_id
+    SELECT l.alias, p.uid, p.arm, p.entered, p.entry_id
     FROM {{ entrants }} AS p
     JOIN {{ links }} AS l ON p.person = l.person
     WHERE l.alias <> l.person

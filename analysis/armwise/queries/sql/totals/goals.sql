@@ -1,7 +1,5 @@
-{# The commonest goals other than a purchase. #}
-SELECT goal
+{# The conversions to each goal other than a purchase. #}
+SELECT goal, COUNT(*) AS n
 FROM {{ once_conversion }}
 WHERE goal <> 'purchase' AND time >= {{ scope.start }} AND time < {{ scope.end }}
 GROUP BY goal
-ORDER BY COUNT(*) DESC, goal
-LIMIT {{ limit }}

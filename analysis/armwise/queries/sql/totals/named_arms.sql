@@ -1,6 +1,6 @@
 {# What the log's exposures name, to explain those that enter nobody. The checksum is given only for
    the exposures to this experiment while it ran. #}
-SELECT experiment, arm, checksum, COUNT(*) AS exposures
+SELECT experiment, arm, checksum, COUNT(*) AS n
 FROM (
     SELECT
         experiment, arm,
@@ -9,5 +9,3 @@ FROM (
     WHERE time < {{ scope.end }}
 ) AS e
 GROUP BY experiment, arm, checksum
-ORDER BY {{ scope.ours("experiment") }} DESC, exposures DESC, experiment, arm, checksum
-LIMIT 1000

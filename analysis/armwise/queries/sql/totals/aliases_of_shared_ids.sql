@@ -1,0 +1,2 @@
+{# The shared ids, for a check to name. #}
+SELECT user_id, aliases AS n FROM {{ shared_ids }}
