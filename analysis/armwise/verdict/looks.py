@@ -22,6 +22,7 @@ from armwise.verdict.variations import Variation, together
 # A test may end for futility from half of its plan on, once a win has under a 5% chance.
 _FUTILE_FROM, _UNLIKELY = 0.5, 1.645
 # While every z is under this, the test goes on, so that a worse arm is still called worse.
+# Near the end it takes a lower z, as a loss too can then be out of reach.
 _LOOKS_WORSE = -1
 # A guardrail that nobody is mature for yet has a bound that nothing reaches.
 _LEAST_SHARE = 0.001
@@ -146,6 +147,8 @@ class _Look:
         if held and held[0].verdict != "inconclusive":
             claim, objections = held
             why = wording.held_back(rules, claim.verdict, claim.arms, objections, ended=last)
+            if last:
+                why += wording.untested(untested_arms(rules, self.observed, self.users))
             return self._recorded(verdict, why, held_back=objections)
         why = wording.undecided(rules, self.findings, self.snapshot.total, ended=last)
         return self._recorded(verdict, why + self._caveats() if last else why)
@@ -165,8 +168,9 @@ class _Look:
             return []
         expected = self.calendar.expected_entrants(self.observed.entry_days())
         share = min(share, self.snapshot.total / max(expected, 1))
-        futile = _futile(futility_bound(self.rules, share))
-        if not futile(findings) or all(f.primary.score < _LOOKS_WORSE for f in findings):
+        bound = futility_bound(self.rules, share)
+        futile, may_lose = _futile(bound), min(_LOOKS_WORSE, -bound)
+        if not futile(findings) or all(f.primary.score < may_lose for f in findings):
             return []
         return [_Claim("inconclusive", futile, [f.arm for f in findings if not f.ruled_out], -1)]
 
