@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed.figures import Options, WrongResultError
-from benchmarks.speed.rows import ingest, offline, recommending, reports, serving
+from benchmarks.speed.rows import freshness, ingest, offline, recommending, refreshing, reports, s3, serving
 
 ROWS = {
     "assign": serving.assign,
@@ -18,9 +18,15 @@ ROWS = {
     "events": ingest.events,
     "archiving": ingest.archiving,
     "report": reports.against_pandas,
+    "refresh": refreshing.after_an_hour,
+    "programme": refreshing.twenty_experiments,
+    "half-year": refreshing.after_half_a_year,
+    "freshness": freshness.report_ages,
+    "s3": s3.requests,
     "offline": offline.against_pytrec_eval,
     "shapes": reports.shapes,
     "large": reports.ten_times_the_log,
+    "large-refresh": refreshing.ten_times_the_log,
 }
 
 

@@ -5,6 +5,8 @@ import time
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from armwise.model.columns import EVENT_SCHEMA
 from armwise_service.archive.archive import Archive
@@ -14,6 +16,7 @@ from armwise_service.settings import Settings
 from benchmarks.speed.experiment import AS_OF, EXPERIMENT, START
 
 EVENTS_PER_USER = 20
+HELD = "held.parquet"
 
 # Every value is a hash of the user's number `u` and the view's `k`, so that a log is repeatable.
 _MACROS = f"""
@@ -23,7 +26,6 @@ CREATE MACRO draw(u, k, salt) AS
 CREATE MACRO token(u, k, salt) AS
     to_hex(hash(u * 4096 + k * 64 + salt) >> 16) || to_hex(hash(-u * 4096 - k * 64 - salt) >> 16);
 CREATE MACRO days(n) AS to_microseconds(CAST(n * 86400e6 AS BIGINT));
-CREATE MACRO start() AS TIMESTAMP '{START:%F}';
 CREATE MACRO sku(u, k, place) AS
     'sku-' || (CAST(draw(u, k, place) * draw(u, k, place) * 1999 AS INTEGER) * 10 + place);
 CREATE MACRO chosen(u, k) AS sku(u, k, CAST(floor(draw(u, k, 10) * 10) AS INTEGER));
@@ -36,14 +38,14 @@ CREATE MACRO buyer(u) AS CASE WHEN logs_in(u) THEN 'account-' || u ELSE cookie(u
 
 _SHOP_TABLES = """
 CREATE TABLE people AS
-SELECT u, start() + days(21 * draw(u, 0, 12)) AS entered FROM range({users}) AS users(u);
+SELECT u, start() + days({entry_days} * draw(u, 0, 12)) AS entered FROM range({users}) AS users(u);
 CREATE TABLE views AS
 SELECT u, k, entered + days(least(k, 1) * 9 * draw(u, k, 13)) AS time
 FROM people, range(16) AS views(k) WHERE k <= floor(16 * draw(u, 0, 14))
 """
 _BUYS = "draw(u, k, 15) < 0.02"
 # Event type -> its rows of (u, k, time), and its own columns.
-_SHOP = {
+SHOP = {
     "exposure": (
         "FROM views WHERE k % 3 = 0",
         f"""cookie(u) AS user, 'feed' AS experiment, '{EXPERIMENT.checksum}' AS checksum,
@@ -98,22 +100,28 @@ _SHOP = {
 
 
 def shop(folder, events):
-    """Four weeks of a shop that sends every type of event, 20 a user."""
+    """Four weeks of a shop that sends every type of event, 20 a user. Users enter for three."""
+    write(folder, shop_tables(events // EVENTS_PER_USER, 21), shop_queries(SHOP.items(), AS_OF))
 
-    def queries():
-        for salt, (kind, (rows, columns)) in enumerate(_SHOP.items(), start=32):
-            # Apps send one event in 1,000 a second time, and one in 10,000 three days late.
-            sent = f"""
-                SELECT u, k, time, time + days(
-                    CASE WHEN draw(u, k, {salt}) > 0.9999 THEN 3 ELSE (1 + again) / 86400 END
-                ) AS received
-                FROM ({rows}), range(2) AS tries(again)
-                WHERE time < TIMESTAMP '{AS_OF:%F}' AND (again = 0 OR draw(u, k, {salt}) < 0.001)
-                ORDER BY received"""
-            common = f"'{kind}' AS type, token(u, k, {salt}) AS id, time, received"
-            yield f"SELECT {common}, {columns} FROM ({sent})"
 
-    _write(folder, _SHOP_TABLES.format(users=events // EVENTS_PER_USER), queries())
+def shop_tables(users, entry_days):
+    """The SQL that makes the shop's `people` and their `views`."""
+    return _SHOP_TABLES.format(users=users, entry_days=entry_days)
+
+
+def shop_queries(parts, end):
+    """The SQL of each part's events, up to a moment."""
+    for salt, (kind, (rows, columns)) in enumerate(parts, start=32):
+        # Apps send one event in 1,000 a second time, and one in 10,000 three days late.
+        sent = f"""
+            SELECT u, k, time, time + days(
+                CASE WHEN draw(u, k, {salt}) > 0.9999 THEN 3 ELSE (1 + again) / 86400 END
+            ) AS received
+            FROM ({rows}), range(2) AS tries(again)
+            WHERE time < TIMESTAMP '{end:%F %T}' AND (again = 0 OR draw(u, k, {salt}) < 0.001)
+            ORDER BY received"""
+        common = f"'{kind}' AS type, token(u, k, {salt}) AS id, time, received"
+        yield f"SELECT {common}, {columns} FROM ({sent})"
 
 
 def heavy_user(folder, events):
@@ -150,23 +158,30 @@ def _shape(folder, *, slates, items, users):
         f"SELECT *, time AS received FROM (SELECT '{kind}' AS type, token(n, 1, 0) AS id, {rest})"
         for kind, rest in rows.items()
     )
-    _write(folder, setup, queries)
+    write(folder, setup, queries)
 
 
-def _write(folder, setup, queries):
-    """Make a data folder. It takes its name only once it is whole."""
+def write(folder, setup, queries, *, start=START, experiments=(EXPERIMENT,), held_from=None):
+    """Make a data folder. It takes its name only once it is whole.
+
+    What was received from `held_from` on goes into the file HELD instead of the archive.
+    """
     draft = folder.with_suffix(".draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     archive = Archive(Settings(data=draft).archive_location)
-    archive.store_experiments([EXPERIMENT])
+    archive.store_experiments(experiments)
     config = {"memory_limit": "4GB", "temp_directory": str(draft / "spill")}
     with duckdb.connect(config=config) as database, archive.writer() as writer:
-        database.execute(_MACROS + setup)
+        database.execute(f"CREATE MACRO start() AS TIMESTAMP '{start:%F %T}'; {_MACROS} {setup}")
+        held = [EVENT_SCHEMA.empty_table()]
         for query in queries:
             for table in grouped(map(_as_events, database.sql(query).to_arrow_reader(8192))):
-                writer.add(table)
+                later = pc.field("received") >= held_from if held_from else pc.scalar(False)
+                held.append(table.filter(later))
+                writer.add(table.filter(~later))
         writer.publish()
+    pq.write_table(pa.concat_tables(held), draft / HELD)
     settled = time.time() + 24 * GRACE_SECONDS
     while compact(archive, settled):
         sweep(archive.place, settled)

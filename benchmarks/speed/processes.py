@@ -1,6 +1,7 @@
 """Runs a function in a new process, so that its time and its peak memory are its own."""
 
 import importlib
+import os
 import pickle
 import resource
 import subprocess
@@ -29,10 +30,15 @@ def command(module, *arguments):
     return [sys.executable, "-m", f"{__package__}.{module}", *map(str, arguments)]
 
 
-def measured(function, *arguments, warm_up=None):
-    """Call "module.name" of this package: first, untimed, with `warm_up` as its arguments."""
+def measured(function, *arguments, warm_up=None, source=None):
+    """Call "module.name" of this package: first, untimed, with `warm_up` as its arguments.
+
+    `source` is another checkout of Armwise to import.
+    """
+    paths = [str(source / part) for part in ("analysis", "service")] if source else []
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(paths)} if source else None
     call = pickle.dumps((function, arguments, warm_up))
-    ended = subprocess.run(command("processes"), input=call, stdout=subprocess.PIPE, cwd=ROOT)
+    ended = subprocess.run(command("processes"), input=call, stdout=subprocess.PIPE, cwd=ROOT, env=env)
     if ended.returncode:
         raise WrongResultError(f"{function} ended with {ended.returncode}")
     return Run(*pickle.loads(ended.stdout))
