@@ -156,6 +156,7 @@ class _CachedEvents(Events):
     ) -> None:
         super().__init__(engine, lambda: engine.load(events.log(spans), {}))
         self._duckdb, self._index, self._folder, self._spans = engine, index, folder, spans
+        self._fetch = partial(SomePeople, engine, index)
         self._latest: tuple[tuple[int, ...], SomePeople | None] = ((), None)
 
     @contextmanager
@@ -202,11 +203,9 @@ class _CachedEvents(Events):
             # An event that was dated after the last report has come into the window since.
             ids, events = self._index.news(state.sequence, state.scope.as_of)
             much = is_much(events, self._index)
-            self._latest = key, None if much else self._fetch(ids, erased_from(state))
+            self._latest = key, None if much else self._fetch([ids, erased_from(state)])
         return self._latest[1]
 
-    def _fetch(self, *ids: Hashes) -> SomePeople:
-        return SomePeople(self._duckdb, self._index, ids)
 
 
 def _covers(spans: Collection[Spans], kind: str, day: date) -> bool:

@@ -21,7 +21,6 @@ Hashes = NDArray[np.uint64]
 
 # Parquet's columns whose values repeat, and so take less room as numbers into a dictionary.
 _REPEATING = ["experiment", "arm", "checksum", "attributes", "item", "items.list.element"]
-_FILTER_BITS = np.uint64(2**22 - 1)
 
 
 def fields_of(kind: str) -> list[str]:
@@ -85,9 +84,10 @@ class Selection:
 
     def __init__(self, hashes: Hashes) -> None:
         self._hashes = hashes
-        # Rules out nearly every other id in one step.
-        self._may_have = np.zeros(int(_FILTER_BITS) + 1, dtype=bool)
-        self._may_have[hashes & _FILTER_BITS] = True
+        # Rules out nearly every other id in one step, by the last bits of their hashes.
+        self._bits = np.uint64(2 ** (100 * len(hashes)).bit_length() - 1)
+        self._may_have = np.zeros(int(self._bits) + 1, dtype=bool)
+        self._may_have[hashes & self._bits] = True
 
     def rows_of(self, kind: str, paths: Iterable[Path]) -> Iterator[pa.RecordBatch]:
         """Their events in some copies."""
@@ -99,7 +99,7 @@ class Selection:
                 yield chosen.add_column(0, "row_id", numbers).cast(schema)
 
     def _places(self, users: Hashes) -> NDArray[np.intp]:
-        maybe = np.flatnonzero(self._may_have.take((users & _FILTER_BITS).view(np.int64)))
+        maybe = np.flatnonzero(self._may_have.take((users & self._bits).view(np.int64)))
         return maybe[positions(users[maybe], self._hashes) >= 0]
 
 

@@ -8,7 +8,7 @@ been erased.
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -123,11 +123,11 @@ class EventIndex:
                 return ids
             ids = np.unique(np.concatenate([ids, users[touched], aliases[touched]]))
 
-    def events_of(self, engine: DuckDB, ids: Hashes) -> dict[str, Result]:
-        """Each type's events of some ids, as tables."""
+    def events_of(self, engine: DuckDB, ids: Hashes, types: Collection[str]) -> dict[str, Result]:
+        """Some types' events of some ids, as tables. The other types' tables are empty."""
         selection, found = Selection(ids), {}
         for kind in EVENT_TYPES:
-            batches = selection.rows_of(kind, self._paths_of(kind))
+            batches = selection.rows_of(kind, self._paths_of(kind) if kind in types else [])
             stream = pa.RecordBatchReader.from_batches(schema_of(kind), batches)
             found[kind] = engine.hold(f"log_{kind}", stream)
         return found

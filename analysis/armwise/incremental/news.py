@@ -1,6 +1,6 @@
 """The events of some people: as they are now, and as they were when rows were last stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 from armwise.incremental.copies import Hashes
 from armwise.incremental.event_index import EventIndex
 from armwise.incremental.stored_rows import State
+from armwise.model.events import EVENT_TYPES
 from armwise.queries.arrays import column_from
 from armwise.queries.duck import DuckDB
 from armwise.queries.engine import Result
@@ -32,12 +33,12 @@ def erased_from(state: State) -> Hashes:
 class SomePeople(ExitStack):
     """Some ids, with all that are linked to them. Closing it frees their events."""
 
-    def __init__(self, engine: DuckDB, index: EventIndex, ids: Sequence[Hashes]) -> None:
+    def __init__(self, engine: DuckDB, index: EventIndex, ids: Sequence[Hashes], types: Collection[str] = EVENT_TYPES) -> None:
         super().__init__()
         self._engine = engine
         self.ids = index.with_linked(np.concatenate(ids))
         self._hashes = self._hold(self.ids)
-        self._logs = index.events_of(engine, self.ids)
+        self._logs = index.events_of(engine, self.ids, types)
         self.callback(engine.drop, [events.name for events in self._logs.values()])
         self.now = self._events(self._logs)
         self._before: dict[tuple[int, ...], Events] = {}

@@ -1,6 +1,6 @@
 """A study that starts from stored rows, and stores what it has made."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,8 @@ from armwise.queries.variety import FOLDS, Panel
 
 ENTRANTS = key_of("entrants")
 _ITEMS = key_of("item_counts")
+# The events that decide which of a person's slates are in a panel.
+_PANEL_TYPES = ("exposure", "identify", "impression")
 
 
 class Replacement:
@@ -41,8 +43,8 @@ class Replacement:
         """What they had added to a stored total."""
         if total.of_rows is None:
             return count(self._before, total.step, total.values)
-        rows = self._stored.per_person(total.of_rows)
-        rows["person_rows"] = self._with(rows["person_rows"]).name("rows_of_replaced")
+        stored = self._stored.per_person(total.of_rows).items()
+        rows = {step: self._with(table).name("rows_of_replaced") for step, table in stored}
         return total_of(self._study.run, rows, total)
 
     def merged(self, former: Result, fresh: Result, *, in_order: bool = False) -> Result:
@@ -73,7 +75,7 @@ class IncrementalStudy(Study):
         all_events: Callable[[], Run],
         stored: StoredRows,
         news: SomePeople | None,
-        fetch: Callable[[Hashes], SomePeople],
+        fetch: Callable[[Sequence[Hashes], Collection[str]], SomePeople],
     ) -> None:
         super().__init__(engine, target.scope, all_events)
         self._target, self._stored, self._fetch = target, stored, fetch
@@ -94,6 +96,8 @@ class IncrementalStudy(Study):
 
     def per_person(self, depends_on: str, make: Callable[[Run], Tables]) -> Tables:
         key, fresh = key_of(depends_on), dict[str, Result]()
+        if key in self._per_person:
+            return {step: self._tables[f"{key}_{step}"] for step in self._per_person[key]}
         if self._news and (former := self._stored.per_person(key)):
             fresh = dict(made_of(self._now, make))
             tables: Tables = {
@@ -133,9 +137,9 @@ class IncrementalStudy(Study):
         former = self._stored.state.totals[_ITEMS].values
         parts = [(1, count(self._now, total.step, former))]
         if moves := _moves(former["panel"], panel):
-            rows = {"person_rows": self._tables[f"{self._rows_key}_person_rows"]}
+            rows = {"entrants": self._tables[f"{ENTRANTS}_entrants"]}
             ids = self.run.adopt(rows).fetch("panel_movers", moves=moves)["user_hash"]
-            movers = self.enter_context(self._fetch(array_of(ids)))
+            movers = self.enter_context(self._fetch([array_of(ids)], _PANEL_TYPES))
             run = self.enter_context(movers.now.run(self.scope, self._target.spans))
             parts += [
                 (1, count(run, total.step, total.values)),

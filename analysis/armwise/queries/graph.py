@@ -158,7 +158,7 @@ _ROWS = _stage(
         Step("tallies_*", "table", "terms_*", "uid …"),
     ),
     Step("person_rows", "table", f"entrants entrants_claims {_all('tallies', ROWS)}",
-         "uid person arm entered entry_received mixed signed_in …"),
+         "uid arm entered mixed signed_in …"),
 )
 
 _TOTALS = _stage(
@@ -213,7 +213,7 @@ _REFRESH = _stage(
     Step("rows_of_replaced", "view", "former replaced_people", "uid …"),
     Step("merged", "view", "former replaced_people fresh", "uid …"),
     Step("summed", "table", "", "n …"),
-    Step("panel_movers", "query", "person_rows", "user_hash"),
+    Step("panel_movers", "query", "entrants", "user_hash"),
 )
 # fmt: on
 

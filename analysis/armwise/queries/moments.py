@@ -53,8 +53,10 @@ def choose(
     again = by_rows(tally for tally in tallies if tally.follows_entry)
     unchanged = [*PERSON_COLUMNS, *(column_of(t) for t in tallies if not t.follows_entry)]
     with run.branch(rows.tables, scope=scope, choice=choice) as own:
-        make = own.keep if again else own.name
-        chosen = make("chosen", again=again, unchanged=unchanged)
+        # Sums of zeros and ones come out the same in any order.
+        in_order = bool(again) and not all(metric.binary for metric in metrics)
+        make = own.keep if in_order else own.name
+        chosen = make("chosen", again=again, unchanged=unchanged, in_order=in_order)
         yield Chosen(own.adopt({"chosen": chosen}), scope)
 
 

@@ -112,6 +112,11 @@ class PersonRows:
     currencies: int
 
 
+def entrants_of(people: Run) -> Tables:
+    """Who entered, under which id."""
+    return {"entrants": people["entrants"]}
+
+
 def tally(run: Run, wanted: Wanted, per_person: PerPerson | None = None) -> PersonRows:
     """The rows of all people in a run's events, or of those that `per_person` stands for."""
     per_person = per_person or (lambda _, make: make(run))
@@ -130,7 +135,8 @@ def tally(run: Run, wanted: Wanted, per_person: PerPerson | None = None) -> Pers
         return {name: own[name] for name in kept}
 
     unused = dict.fromkeys((f"timeline_{rows}" for rows in ROWS), NOTHING)
-    tables = unused | money | dict(per_person(f"{wanted.columns} in {currency}", rows))
+    tables = unused | money | dict(per_person("entrants", entrants_of))
+    tables |= dict(per_person(f"{wanted.columns} in {currency}", rows))
     return PersonRows(wanted, tables, currency, currencies)
 
 
@@ -142,7 +148,7 @@ def currency_in(run: Run, table: Result) -> tuple[str | None, int]:
 
 def merge(run: Run, former: PersonRows, fresh: PersonRows, ids: Result) -> PersonRows:
     """The former rows, with the fresh ones for the people of some ids. It has `fresh`'s tallies."""
-    wanted, people = fresh.wanted, former.tables["person_rows"]
+    wanted, people = fresh.wanted, former.tables["entrants"]
     replaced = run.adopt({"former": people, "some_ids": ids}).keep("replaced_people")
 
     def merged(step: str, columns: Iterable[str], *, in_order: bool = False) -> Result:

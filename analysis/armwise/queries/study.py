@@ -18,7 +18,7 @@ from armwise.queries.inventory import Entrants, Inventory, NamedArm, count_entra
 from armwise.queries.moments import Choice, Chosen, Groups, choose
 from armwise.queries.observed import Judged, Observed
 from armwise.queries.past import Past
-from armwise.queries.person_rows import PersonRows, Tables, Wanted, tally
+from armwise.queries.person_rows import PersonRows, Tables, Wanted, entrants_of, tally
 from armwise.queries.refunds import RefundLags
 from armwise.queries.run import Run
 from armwise.queries.scope import ReportScope, micros
@@ -77,7 +77,7 @@ class Study(ExitStack):
 
     def entrants(self, pauses: Iterable[Pause] = ()) -> Entrants:
         """Who entered."""
-        entered = self.per_person("entrants", lambda run: {"entrants": run["entrants"]})
+        entered = self.per_person("entrants", entrants_of)
         return count_entrants(self.run.adopt(entered), self.scope, pauses)
 
     def named_arms(self) -> list[NamedArm]:

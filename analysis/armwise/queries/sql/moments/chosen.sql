@@ -25,4 +25,4 @@ LEFT JOIN (
 ) AS of_{{ rows }} ON p.uid = of_{{ rows }}.uid
 {% endfor %}
 WHERE {{ choice.users }}
-{{ "ORDER BY p.uid" if again }}
+{{ "ORDER BY p.uid" if in_order }}

@@ -5,4 +5,4 @@ SELECT
     {{ parts.get("d", "CAST(1 AS DOUBLE)") }} AS denominator,
     {{ parts.get("y0", "CAST(0 AS DOUBLE)") }} AS covariate
 FROM {{ chosen }}
-ORDER BY person
+ORDER BY uid

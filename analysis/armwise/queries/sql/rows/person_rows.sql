@@ -1,6 +1,6 @@
 {# Each entrant with their tallies. The order makes later sums come out the same every time. #}
 SELECT
-    p.uid, p.person, p.arm, p.entered, p.entry_received, p.mixed, later.uid IS NOT NULL AS signed_in
+    p.uid, CAST(p.arm AS TINYINT) AS arm, p.entered, p.mixed, later.uid IS NOT NULL AS signed_in
     {% for _ in scope.plan.segments %}, p.segment_{{ loop.index0 }}{% endfor %}
 
     {% for own in tallies.values() %}
