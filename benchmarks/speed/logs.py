@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from armwise.model.columns import EVENT_SCHEMA
 from armwise_service.archive.archive import Archive
 from armwise_service.archive.compaction import GRACE_SECONDS, compact, sweep
-from armwise_service.archive.writing import grouped
+from armwise_service.archive.event_writer import grouped
 from armwise_service.settings import Settings
 from benchmarks.speed.experiment import AS_OF, EXPERIMENT, START
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from armwise.errors import InputError
-from armwise_service.log.base import Log, LogUnavailableError
+from armwise_service.log.base import LogBackend, LogUnavailableError
 from armwise_service.log.definitions import Definitions, Experiments, read_log
 from armwise_service.log.outbox import Outbox
 from armwise_service.log.redis import RedisLog
@@ -46,7 +46,7 @@ class Storage:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.log: Log = (
+        self.log: LogBackend = (
             RedisLog(settings.redis_url, accept_volatile=settings.accept_volatile_redis)
             if settings.redis_url
             else SqliteLog(settings.embedded_log)
@@ -144,7 +144,7 @@ class Storage:
         return bool(self.settings.redis_url) and self.settings.embedded_log.exists()
 
     @contextmanager
-    def existing_logs(self) -> Iterator[list[Log]]:
+    def existing_logs(self) -> Iterator[list[LogBackend]]:
         """For a reader, who must create none. A former embedded log comes first."""
         if self.has_former_log:
             with closing(SqliteLog(self.settings.embedded_log)) as former:

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from armwise.errors import InputError
 from armwise.model.columns import EVENT_SCHEMA
 from armwise_service.cli.main import app
-from armwise_service.log.base import Table
+from armwise_service.log.base import TableName
 from armwise_service.log.batches import encode_batch
 from armwise_service.log.definitions import read_log
 from armwise_service.log.redis_keys import STREAMS, table_key
@@ -181,7 +181,7 @@ def test_the_query_in_the_docs_counts_each_event_once(armwise, open_storage):
 def test_the_docs_name_every_setting_redis_key_and_column():
     page = (ROOT / "docs" / "storage.md").read_text()
     flags = ["--" + field.name.replace("_", "-") for field in dataclasses.fields(Settings)]
-    names = [*flags, *map(table_key, get_args(Table)), STREAMS[0], *EVENT_SCHEMA.names]
+    names = [*flags, *map(table_key, get_args(TableName)), STREAMS[0], *EVENT_SCHEMA.names]
     assert [name for name in names if f"`{name}`" not in page] == []
     for url in re.findall(r"`(rediss?(?:\+\w+)?://[^`]+)`", page):
         parse_redis_url(url)

@@ -6,11 +6,11 @@ from armwise.model.columns import to_table
 from armwise_service.archive import reporting
 from armwise_service.archive.compaction import compact
 from armwise_service.archive.erasure import forget
+from armwise_service.archive.event_writer import OvertakenError
 from armwise_service.archive.last_reports import read_archived
 from armwise_service.archive.listing import list_events
 from armwise_service.archive.place import Place
 from armwise_service.archive.snapshot import snapshot
-from armwise_service.archive.writing import OvertakenError
 from armwise_service.log.batches import encode_batch
 from tests.support.redis import start_redis
 from tests.support.stored import (

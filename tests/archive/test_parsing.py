@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from armwise.model.columns import EVENT_SCHEMA, from_table, to_table
 from armwise.model.events import EVENT_TYPES
 from armwise_service.archive.parsing import parse
-from armwise_service.log.base import Entry
+from armwise_service.log.base import LogEntry
 from armwise_service.log.batches import encode_batch, whole_batches
 from tests.support.stored import NOON, batch, event
 
@@ -49,7 +49,7 @@ def by_id(table):
 
 
 def test_gives_the_same_table_as_the_library_for_every_type_and_column(caplog):
-    entry = Entry("", 1_000_001, encode_batch(EVERY_FIELD))
+    entry = LogEntry("", 1_000_001, encode_batch(EVERY_FIELD))
     stamped = [
         msgspec.structs.replace(e, received=e.received or entry.received) for e in EVERY_FIELD
     ]
@@ -61,7 +61,7 @@ def test_gives_the_same_table_as_the_library_for_every_type_and_column(caplog):
 
 
 def test_each_event_gets_the_received_of_its_own_entry():
-    table = parse([Entry("", 1, batch(1, 2)), Entry("", 2, batch(3))])
+    table = parse([LogEntry("", 1, batch(1, 2)), LogEntry("", 2, batch(3))])
     assert [row["received"].microsecond for row in by_id(table)] == [1, 1, 2]
 
 
@@ -79,14 +79,14 @@ def test_any_valid_event_comes_out_as_it_went_in(user, time, value, properties):
     sent = event(
         1, "survey", f"u{user}", time=time, received=time, value=value, properties=properties
     )
-    assert list(from_table(parse([Entry("", 1, encode_batch([sent]))]))) == [sent]
+    assert list(from_table(parse([LogEntry("", 1, encode_batch([sent]))]))) == [sent]
 
 
 def test_junk_from_a_power_cut_costs_only_its_own_lines(caplog):
     for junk in (b'{"type":"vis\n', b"\xff\xfe\n", b"{}\n", b'{"type":"../x","user":"a"}\n'):
-        table = parse([Entry("", 1, batch(1) + junk + batch(2))])
+        table = parse([LogEntry("", 1, batch(1) + junk + batch(2))])
         assert table["id"].to_pylist() == ["1", "2"]
-    assert parse([Entry("", 1, b"\0\0\0" + batch(1))])["id"].to_pylist() == ["1"]
+    assert parse([LogEntry("", 1, b"\0\0\0" + batch(1))])["id"].to_pylist() == ["1"]
     assert caplog.text.count("Left out 1 damaged") == 4
 
 

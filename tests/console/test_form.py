@@ -8,9 +8,9 @@ from werkzeug.datastructures import MultiDict
 
 from armwise_service.console.drafts.estimate_process import answer
 from armwise_service.console.drafts.form import BLANK, DraftForm, shown_values
+from armwise_service.console.drafts.form_to_definition import read_draft
 from armwise_service.console.drafts.question import read_question
-from armwise_service.console.drafts.reading import read_draft
-from armwise_service.console.fields import inputs
+from armwise_service.console.form_fields import inputs
 from tests.support.stored import experiment
 
 

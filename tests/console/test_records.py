@@ -7,7 +7,7 @@ import pytest
 from armwise_service.archive.erasure import forget
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.log.base import LogUnavailableError
-from armwise_service.log.latest import PER_TYPE, Sighting, read_latest, update_latest
+from armwise_service.log.latest import PER_TYPE, RecentEvent, read_latest, update_latest
 from armwise_service.log.rejections import MAX_PERIODS, MAX_REASONS, Rejections, read_rejected
 from tests.support.stored import NOON, archive_now, archive_of, batch, define
 
@@ -31,7 +31,8 @@ def test_a_flood_of_one_type_does_not_push_out_another(storage):
 def test_events_leave_the_record_after_a_day(embedded):
     now = datetime.now(UTC)
     seen = [
-        Sighting("visit", str(hours), str(hours), now - timedelta(hours=hours)) for hours in (1, 25)
+        RecentEvent("visit", str(hours), str(hours), now - timedelta(hours=hours))
+        for hours in (1, 25)
     ]
     update_latest(embedded.log, seen, lambda _: set())
     assert b'"25"' not in embedded.log.get("meta", "latest-events")
@@ -64,7 +65,7 @@ def test_a_writer_that_a_forget_overtakes_does_not_bring_the_user_back(embedded)
             update_latest(embedded.log, [], forgotten.intersection)
         return known
 
-    update_latest(embedded.log, [Sighting("visit", "ann", "1", datetime.now(UTC))], overtaken)
+    update_latest(embedded.log, [RecentEvent("visit", "ann", "1", datetime.now(UTC))], overtaken)
     assert users(embedded) == set()
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from armwise.model.columns import to_table
-from armwise_service.demo.scenario import Scenario
+from armwise_service.demo.scenario import DemoScenario
 from armwise_service.demo.shop import Shop
-from armwise_service.demo.truth import WINDOW_DAYS, true_values
+from armwise_service.demo.true_values import WINDOW_DAYS, true_values
 
 NOW = datetime(2026, 3, 4, 12, tzinfo=UTC)
 
@@ -33,12 +33,14 @@ def test_the_truth_is_what_the_simulated_shoppers_do_on_average():
 
 
 def test_a_seed_fixes_the_history_and_none_of_it_lies_ahead():
-    first, again, other = (to_table(list(Scenario(seed, 200, NOW).history())) for seed in (1, 1, 2))
+    first, again, other = (
+        to_table(list(DemoScenario(seed, 200, NOW).history())) for seed in (1, 1, 2)
+    )
     assert first == again != other
     assert max(first["time"].to_pylist()) < NOW
 
 
 def test_a_later_hour_only_adds_to_the_history():
-    earlier = list(Scenario(1, 200, NOW).history())
-    later = list(Scenario(1, 200, NOW + timedelta(days=3, hours=5)).history())
+    earlier = list(DemoScenario(1, 200, NOW).history())
+    later = list(DemoScenario(1, 200, NOW + timedelta(days=3, hours=5)).history())
     assert earlier == [event for event in later if event.time < NOW] != later

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment, Pause
 from armwise_service.experiments import lifecycle
-from armwise_service.experiments.history import signed, undone_by
+from armwise_service.experiments.edit_history import signed, undone_by
 from armwise_service.experiments.lifecycle import ConflictError
 from tests.assignment.helpers import NOW, experiment
 

@@ -8,9 +8,9 @@ import pytest
 from armwise.model.arm import Arm
 from armwise.model.events import Anchor
 from armwise_service.routing import connections
-from armwise_service.routing.client import MAX_REPLY_BYTES, RecommenderClient
-from armwise_service.routing.protocol import read_reply
+from armwise_service.routing.recommender_client import MAX_REPLY_BYTES, RecommenderClient
 from armwise_service.routing.slates import Answer, RecommenderError, SlateRequest
+from armwise_service.routing.wire_format import read_reply
 from tests.support.recommenders import FakeRecommender, answers, counts, hangs_up, trickles
 from tests.support.tls import self_signed
 

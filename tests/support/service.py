@@ -116,7 +116,9 @@ class Service:
 
     def worker_pid(self):
         """The archiving worker's, or None."""
-        return min((pid for pid, line in self.pids().items() if "companion" in line), default=None)
+        return min(
+            (pid for pid, line in self.pids().items() if "supervised-worker" in line), default=None
+        )
 
     def request(self, method, path, body=None, key="admin", headers=None):
         """`key` is a role, a literal key or None. `body` is bytes, or a value to send as JSON."""

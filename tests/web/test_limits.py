@@ -11,8 +11,8 @@ import gevent.event
 import pytest
 
 from armwise_service.web.bodies import BodyReader
+from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.intake import take_in
-from armwise_service.web.problems import RefusalError
 from tests.support.service import definition
 from tests.web.helpers import detail, open_request, status_of
 

@@ -9,12 +9,12 @@ import msgspec
 
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment
+from armwise_service.archive.event_writer import Writer
 from armwise_service.archive.forgotten import FORGOTTEN, Forgotten
 from armwise_service.archive.place import Place, name_for
-from armwise_service.archive.records import RECORDS, Records
+from armwise_service.archive.records import RECORDS, RecordFiles
 from armwise_service.archive.retention import EXPIRED
-from armwise_service.archive.writing import Writer
-from armwise_service.log.base import FORMAT, Log, LogUnavailableError, Write, check_format
+from armwise_service.log.base import FORMAT, KeyValueStore, LogUnavailableError, Write, check_format
 from armwise_service.log.definitions import decode_experiment
 from armwise_service.storage import ARCHIVE_CLAIM
 
@@ -33,7 +33,7 @@ class _Identity(msgspec.Struct):
     id: str
 
 
-class _Claim(msgspec.Struct):
+class _ArchiveClaim(msgspec.Struct):
     id: str
     location: str
 
@@ -43,7 +43,7 @@ class Archive:
 
     def __init__(self, location: str) -> None:
         self.place = Place(location)
-        self.records = Records(self.place)
+        self.records = RecordFiles(self.place)
         self._forgotten = Forgotten()
         self._stored: set[tuple[str, int]] = set()
 
@@ -51,24 +51,26 @@ class Archive:
         """Refuse an archive that a later release wrote."""
         self._identities()
 
-    def verify(self, log: Log) -> bool:
+    def verify(self, log: KeyValueStore) -> bool:
         """Refuse an archive that is not the log's own. False if the log has none yet."""
         return self._is_claimed(log.get("meta", ARCHIVE_CLAIM), self._identities())
 
-    def claim(self, log: Log) -> None:
+    def claim(self, log: KeyValueStore) -> None:
         """Before writing: make this the log's archive if it has none, and raise its format."""
         while True:
             stored, identities = log.get("meta", ARCHIVE_CLAIM), self._identities()
             if self._is_claimed(stored, identities):
                 break
-            claim = _Claim((identities[0] if identities else self._create()).id, str(self.place))
+            claim = _ArchiveClaim(
+                (identities[0] if identities else self._create()).id, str(self.place)
+            )
             log.swap(ARCHIVE_CLAIM, None, msgspec.json.encode(claim))
         for identity in identities:
             if identity.format < FORMAT:
                 self._write_identity(identity.id)
 
     def open_to_records(self) -> bool:
-        """Before a reader adds a record. False if an earlier release's service may be running."""
+        """Whether a reader may add records: not while an earlier release may be using it."""
         identities = self._identities() or [self._create()]
         return any(identity.format == FORMAT for identity in identities)
 
@@ -109,7 +111,7 @@ class Archive:
     def _is_claimed(self, stored: bytes | None, identities: list[_Identity]) -> bool:
         if stored is None:
             return False
-        claim = msgspec.json.decode(stored, type=_Claim)
+        claim = msgspec.json.decode(stored, type=_ArchiveClaim)
         if any(identity.id == claim.id for identity in identities):
             return True
         if claim.location == str(self.place):
@@ -123,7 +125,7 @@ class Archive:
         )
 
     def _create(self) -> _Identity:
-        # Two workers may each write an identity. The archive then answers to both.
+        # Two workers may each write an identity. A log may then name the archive by either.
         return self._write_identity(secrets.token_hex(16))
 
     def _write_identity(self, id: str) -> _Identity:
@@ -140,12 +142,12 @@ class Archive:
         return identities
 
 
-def mark_edited(log: Log) -> None:
+def mark_edited(log: KeyValueStore) -> None:
     """Tell the worker that events have changed without passing through the log."""
     log.put([Write("meta", _EDITED, str(time.time()).encode())])
 
 
-def last_edited(log: Log) -> float:
+def last_edited(log: KeyValueStore) -> float:
     return float(log.get("meta", _EDITED) or 0)
 
 

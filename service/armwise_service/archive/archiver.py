@@ -5,16 +5,16 @@ from contextlib import suppress
 import pyarrow as pa
 
 from armwise_service.archive.archive import Archive
+from armwise_service.archive.event_writer import OvertakenError
 from armwise_service.archive.parsing import in_chunks, parse
-from armwise_service.archive.sightings import sight
-from armwise_service.archive.writing import OvertakenError
-from armwise_service.log.base import Log, LogUnavailableError
+from armwise_service.archive.recent_events import note_recent_events
+from armwise_service.log.base import LogBackend, LogUnavailableError
 
 
 class Archiver:
     """Deletes an entry only once its events are durable in the archive."""
 
-    def __init__(self, log: Log, archive: Archive) -> None:
+    def __init__(self, log: LogBackend, archive: Archive) -> None:
         self._log = log
         self._archive = archive
         self._archived: list[str] = []
@@ -32,7 +32,7 @@ class Archiver:
             self._delete_archived()
             # The console can do without this round. Archiving must go on.
             with suppress(LogUnavailableError):
-                sight(self._log, self._archive, events)
+                note_recent_events(self._log, self._archive, events)
             size += sum(len(entry.batch) for entry in chunk)
         return size
 

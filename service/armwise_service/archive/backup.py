@@ -10,9 +10,9 @@ import pyarrow as pa
 from armwise.errors import InputError
 from armwise.offline.backtesting.track_record import picks_folder
 from armwise_service.archive.archive import Archive, failures_as_input_errors
+from armwise_service.archive.event_writer import grouped
 from armwise_service.archive.last_reports import LastReports, archived_keys, read_archived
-from armwise_service.archive.snapshot import Snapshot, snapshot
-from armwise_service.archive.writing import grouped
+from armwise_service.archive.snapshot import DataSnapshot, snapshot
 from armwise_service.log.reports import Reports, StoredReport
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
@@ -50,7 +50,7 @@ def _last_reports(settings: Settings) -> dict[str, StoredReport]:
     return {key: stored for key, stored in found.items() if stored}
 
 
-def _copy(taken: Snapshot, reports: dict[str, StoredReport], copy: Settings) -> None:
+def _copy(taken: DataSnapshot, reports: dict[str, StoredReport], copy: Settings) -> None:
     source, target = taken.archive, Archive(copy.archive_location)
     source.copy_into(target)
     for paths in taken.events.files.values():

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from armwise_service.archive.archive import Archive
+from armwise_service.archive.event_writer import OvertakenError
 from armwise_service.archive.listing import NOTES, EventFile, list_events, note_replaced
 from armwise_service.archive.place import STAGING, Place
-from armwise_service.archive.writing import OvertakenError
 
 # How long a replaced file stays for the reports and backups that had listed it.
 GRACE_SECONDS = 3600
@@ -30,7 +30,7 @@ def compact(archive: Archive, now: float, stopping: Callable[[], bool] = lambda:
         for _, files in itertools.groupby(live, key=lambda file: file.partition):
             chosen = _worth_merging(list(files), now)
             if chosen and time.monotonic() < deadline and not stopping():
-                # A file may go to `forget` meanwhile; the next round sees its successor.
+                # `forget` may rewrite a file meanwhile. The next round merges the new one.
                 with suppress(OvertakenError, FileNotFoundError), archive.writer() as writer:
                     merged = writer.merge(chosen)
                     writer.publish()
@@ -45,7 +45,7 @@ def sweep(place: Place, now: float) -> None:
     listing = list_events(place)
     replaced = {file.name for file in listing.replaced}
     for note in place.files(NOTES):
-        # Oldest first, as a later note may be what vouches for an earlier one's successor.
+        # Oldest first: if a successor was replaced in turn, only the later note says by what.
         if now - note.modified < GRACE_SECONDS or note.name not in listing.notes:
             break
         place.delete([*replaced.intersection(listing.notes[note.name]), note.name])

@@ -26,7 +26,7 @@ def take_due_looks(storage: Storage, archive: Archive) -> None:
 
 
 def _is_behind(experiment: Experiment, stamp: Stamp | None, midnight: datetime) -> bool:
-    """History that was never live here is left alone: the import may be the rest of it."""
+    """An experiment that never ran on this service is skipped: its events may be half imported."""
     since = experiment.live_since or experiment.start
     was_live = since is not None and since < min(midnight, experiment.stop or midnight)
     return was_live and not (stamp and (stamp.final or stamp.as_of >= midnight.timestamp()))

@@ -12,11 +12,11 @@ from armwise_service.archive import forgotten
 from armwise_service.archive.archive import Archive, mark_edited
 from armwise_service.archive.archiver import Archiver
 from armwise_service.archive.due_looks import take_due_looks
+from armwise_service.archive.event_writer import OvertakenError, discard_staged
 from armwise_service.archive.last_reports import LastReports
 from armwise_service.archive.listing import EventFile, list_events, note_replaced
 from armwise_service.archive.place import Place
-from armwise_service.archive.sightings import sight
-from armwise_service.archive.writing import OvertakenError, discard_staged
+from armwise_service.archive.recent_events import note_recent_events
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.log.rejections import forget_reasons
 from armwise_service.storage import Storage
@@ -50,10 +50,10 @@ def forget(storage: Storage, archive: Archive, user: str) -> Erasure:
 
     discard_staged(archive.place)
     events = _Scrubber(archive).run()
-    # From here on their events go no further than the log. Clear that of what came meanwhile.
+    # Archiving now drops their events, so it clears the log of those that came meanwhile.
     _drain(storage)
     archiver.run()
-    sight(storage.log, archive)
+    note_recent_events(storage.log, archive)
     forget_reasons(storage.log, ids)
     LastReports(storage.log, archive).anonymise()
     mark_edited(storage.log)
@@ -103,7 +103,7 @@ def _same_person(user: str, links: pa.Table) -> set[str]:
 
 
 class _Scrubber:
-    """Goes by the digests of all the forgotten, so it also finishes a run that was cut short."""
+    """Removes everyone who was ever forgotten, so it also finishes a run that was cut short."""
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive

@@ -10,7 +10,7 @@ from armwise.files.events import read_events
 from armwise.files.problems import Problems
 from armwise_service.archive.archive import Archive, mark_edited
 from armwise_service.archive.due_looks import take_due_looks
-from armwise_service.archive.writing import grouped
+from armwise_service.archive.event_writer import grouped
 from armwise_service.log.imports import publishing
 from armwise_service.storage import Storage
 

@@ -11,7 +11,7 @@ from armwise_service.archive.archive import Archive
 from armwise_service.archive.forgotten import Forgotten
 from armwise_service.archive.migration import earlier_record
 from armwise_service.archive.place import key_of, name_for
-from armwise_service.log.base import FORMAT, Log, Write
+from armwise_service.log.base import FORMAT, KeyValueStore, Write
 from armwise_service.log.reports import Reports, StoredReport
 
 _REPORTS = "reports"
@@ -26,7 +26,7 @@ _ID_LEFT_OUT = "An id has too many aliases to be a person, and links nobody."
 class LastReports:
     """Make it before reading the events, so that it knows of any `forget` that came since."""
 
-    def __init__(self, log: Log, archive: Archive) -> None:
+    def __init__(self, log: KeyValueStore, archive: Archive) -> None:
         self._log = log
         self._reports = Reports(log)
         self._archive = archive
@@ -120,7 +120,7 @@ def _can_stand_for(old: StoredReport, new: StoredReport) -> bool:
 
 
 def _anonymous(stored: StoredReport, forgotten: Forgotten) -> StoredReport:
-    """It needs no id and no event, as an experiment's events may have expired long ago."""
+    """The report without what could name a forgotten person. Its events may have expired."""
     report = _fields(stored)
     values = forgotten.among(segment["value"] for segment in report["segments"])
     report["segments"] = [

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from armwise.model.columns import EVENT_SCHEMA, to_table
 from armwise.model.events import EVENT_TYPES, PURCHASE, Event, Line
-from armwise_service.log.base import Entry
+from armwise_service.log.base import LogEntry
 
 CHUNK_BYTES = 16 << 20
 
@@ -28,7 +28,7 @@ FROM (SELECT unnest(json_transform(line, '{{structure}}')), taken FROM batches)
 logger = logging.getLogger(__name__)
 
 
-def in_chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+def in_chunks(entries: Iterable[LogEntry]) -> Iterator[list[LogEntry]]:
     """Entries in groups that are worth a file and fit in memory."""
     chunk, size = [], 0
     for entry in entries:
@@ -41,7 +41,7 @@ def in_chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         yield chunk
 
 
-def parse(entries: Sequence[Entry]) -> pa.Table:
+def parse(entries: Sequence[LogEntry]) -> pa.Table:
     """The entries' events in EVENT_SCHEMA. They were validated on their way in."""
     try:
         table = _parse_sound(entries)
@@ -53,7 +53,7 @@ def parse(entries: Sequence[Entry]) -> pa.Table:
     return _parse_damaged(entries)
 
 
-def _parse_sound(entries: Sequence[Entry]) -> pa.Table:
+def _parse_sound(entries: Sequence[LogEntry]) -> pa.Table:
     batches = pa.array([entry.batch.rstrip(b"\n") for entry in entries], pa.large_string())
     lines = pc.split_pattern(batches, "\n")
     taken = pa.array([entry.received_us for entry in entries], EVENT_SCHEMA.field("received").type)
@@ -72,7 +72,7 @@ def _prepared() -> tuple[duckdb.DuckDBPyConnection, str]:
     return db, _QUERY.format(structure=msgspec.json.encode(structure).decode())
 
 
-def _parse_damaged(entries: Sequence[Entry]) -> pa.Table:
+def _parse_damaged(entries: Sequence[LogEntry]) -> pa.Table:
     """A power cut can leave junk in an outbox file, which must not hold up the events around it."""
     decoder, events, junk = msgspec.json.Decoder(Event), [], 0
     for entry in entries:

@@ -21,7 +21,7 @@ _READS_AT_ONCE = 16
 _IF_DAMAGED = 'see "Looks and last reports" in docs/storage.md'
 
 
-class Records:
+class RecordFiles:
     """The records as of the last `refresh`. Each file is read once."""
 
     def __init__(self, place: Place) -> None:

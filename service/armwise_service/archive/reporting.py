@@ -13,7 +13,7 @@ from armwise.results.record import Record
 from armwise.results.report import Report
 from armwise.stats.shrinkage import Prior
 from armwise_service.archive.migration import earlier_record
-from armwise_service.archive.snapshot import Snapshot, snapshot
+from armwise_service.archive.snapshot import DataSnapshot, snapshot
 
 # Most experiments of a service have the same finished ones beside them, refresh after refresh.
 _fitted_prior = lru_cache(maxsize=256)(Prior.of)
@@ -28,7 +28,7 @@ class Reported:
 
 
 def make_report(
-    taken: Snapshot,
+    taken: DataSnapshot,
     experiment: Experiment,
     as_of: datetime | None = None,
     *,
@@ -59,7 +59,7 @@ def make_report(
         return make_report(again, experiment, as_of, limits=limits, engine=engine)
 
 
-def _record(taken: Snapshot, key: str, *news: Record) -> str | None:
+def _record(taken: DataSnapshot, key: str, *news: Record) -> str | None:
     """Add to an experiment's record, or say what stands in the way."""
     archive = taken.archive
     if not any(archive.records.lack(key, part) for part in news):

@@ -27,7 +27,7 @@ from armwise_service.archive.listing import EventFile, list_events
 from armwise_service.archive.migration import earlier_reports
 from armwise_service.archive.parsing import in_chunks, parse
 from armwise_service.archive.retention import expired
-from armwise_service.log.base import Entry
+from armwise_service.log.base import LogEntry
 from armwise_service.log.definitions import merged, read_copy, read_log
 from armwise_service.log.imports import between_imports
 from armwise_service.log.rejections import Rejected, read_rejected
@@ -37,7 +37,7 @@ from armwise_service.storage import Storage
 
 
 @dataclass(frozen=True, kw_only=True)
-class Snapshot:
+class DataSnapshot:
     """The experiments, and their events as of `at`. An event may be in `events` twice."""
 
     at: datetime
@@ -73,7 +73,7 @@ def snapshot(
     all_days: bool = False,
     skip_expired: bool = False,
     archive: Archive | None = None,
-) -> Iterator[Snapshot]:
+) -> Iterator[DataSnapshot]:
     """These experiments, or all, with the days of events that they need. Changes nothing.
 
     A process that takes many gives each the same `archive`, which remembers what it has read.
@@ -113,7 +113,7 @@ def require_data(settings: Settings) -> None:
 
 def _take(
     storage: Storage, archive: Archive, scratch: Path, keys: Sequence[str], all_days: bool
-) -> Snapshot:
+) -> DataSnapshot:
     settings = storage.settings
     require_data(settings)
     storage.require_own_log()
@@ -125,13 +125,14 @@ def _take(
         earlier: dict[str, StoredReport] = {}
         for log in logs:
             earlier |= earlier_reports(Reports(log), [experiment.key for experiment in chosen])
-        # Before the events: a verdict that rests on later ones would seem to have lost its lift.
+        # Before the events, or a recorded verdict could rest on events that we have not read,
+        # and be withdrawn by mistake.
         archive.records.refresh()
 
         # What is still in the outbox is received now, at the earliest.
         now_us = time.time_ns() // 1000
         day_ends = datetime.combine(datetime.now(UTC), datetime.max.time(), UTC)
-        waiting = (Entry("", now_us, batch) for batch in storage.outbox.batches())
+        waiting = (LogEntry("", now_us, batch) for batch in storage.outbox.batches())
         entries = itertools.chain(waiting, *(log.entries() for log in logs))
         recent = _spill(entries, archive.forgotten(), scratch / "recent.arrow")
         # A look at a midnight that came meanwhile would miss the events just before it.
@@ -149,7 +150,7 @@ def _take(
     for file in files if all_days else _needed(files, experiments, at):
         paths.setdefault(file.partition.type, []).append(archive.place.path(file.name))
     filesystem = None if archive.place.is_local else archive.place.filesystem
-    return Snapshot(
+    return DataSnapshot(
         at=at,
         experiments=experiments,
         events=EventLog(tables=[recent] if len(recent) else [], files=paths, filesystem=filesystem),
@@ -169,7 +170,7 @@ def _chosen(known: dict[str, Experiment], keys: Sequence[str]) -> list[Experimen
     return [experiment for key, experiment in known.items() if not keys or key in keys]
 
 
-def _spill(entries: Iterable[Entry], forgotten: Forgotten, path: Path) -> pa.Table:
+def _spill(entries: Iterable[LogEntry], forgotten: Forgotten, path: Path) -> pa.Table:
     """The entries as a table that is mapped from disk, as a stopped worker may have left many."""
     with pa.ipc.new_file(str(path), EVENT_SCHEMA) as writer:
         for chunk in in_chunks(entries):

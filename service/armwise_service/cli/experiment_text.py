@@ -7,7 +7,7 @@ import msgspec
 
 from armwise.model.experiment import Change, Experiment
 from armwise.results.report import Report
-from armwise_service.experiments.history import changed_values
+from armwise_service.experiments.edit_history import changed_values
 
 
 def listing(experiments: Sequence[Experiment]) -> list[str]:

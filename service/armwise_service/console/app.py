@@ -15,7 +15,7 @@ from armwise_service.console.sessions import STATIC_PREFIX, Sessions, require_si
 from armwise_service.console.state import attach, runtime
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.web.app import CONSOLE_PREFIX
-from armwise_service.web.problems import refusal_for
+from armwise_service.web.error_replies import refusal_for
 from armwise_service.web.runtime import Runtime
 
 MAX_FORM_BYTES = 256 * 2**10

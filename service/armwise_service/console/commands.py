@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment
-from armwise_service.console.fields import read_percent
+from armwise_service.console.form_fields import read_percent
 from armwise_service.experiments import lifecycle
 
 Answers = Mapping[str, str]

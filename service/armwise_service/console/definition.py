@@ -6,7 +6,7 @@ from armwise.model.experiment import Change, Experiment
 from armwise.render import numbers
 from armwise.render.outline.blocks import Cell, Section, Table
 from armwise.render.text import listed, plural, shorten
-from armwise_service.experiments.history import changed_values
+from armwise_service.experiments.edit_history import changed_values
 
 _LONGEST_VALUE = 300
 _ACTIONS = {

@@ -13,7 +13,7 @@ from werkzeug import Response
 
 from armwise_service.console.state import runtime
 from armwise_service.keys import Role
-from armwise_service.log.base import Log, LogUnavailableError
+from armwise_service.log.base import KeyValueStore, LogUnavailableError
 from armwise_service.web.app import CONSOLE_PREFIX
 
 STATIC_PREFIX = f"{CONSOLE_PREFIX}static/"
@@ -40,7 +40,7 @@ class Viewer:
 class Sessions(SecureCookieSessionInterface):
     """Flask's signed cookies, under the secret in the log."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: KeyValueStore) -> None:
         self._log = log
 
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:

@@ -10,10 +10,10 @@ from armwise.render.numbers import interval, percent
 from armwise.results.effects import Interval
 from armwise.results.report import Report
 from armwise_service.demo.scenario import CONTROL, HOLDOUT, TREATMENT
-from armwise_service.demo.truth import bought_anyway
+from armwise_service.demo.true_values import bought_anyway
 
 
-class Comparison(msgspec.Struct, frozen=True):
+class BesideTruth(msgspec.Struct, frozen=True):
     """One figure of the treatment arm: a metric's lift, or the share bought anyway."""
 
     name: str
@@ -27,21 +27,21 @@ class Comparison(msgspec.Struct, frozen=True):
         return None if self.interval is None else self.interval[0] <= self.true <= self.interval[1]
 
 
-def beside_truth(report: Report, truth: Mapping[str, Mapping[str, float]]) -> list[Comparison]:
+def beside_truth(report: Report, truth: Mapping[str, Mapping[str, float]]) -> list[BesideTruth]:
     """Each figure that both the report and the simulator have."""
     rows = []
     for name, value in truth[TREATMENT].items():
         if name in report.metrics and (effects := report.metrics[name].effects):
             effect = effects[TREATMENT]
             true_lift = value / truth[CONTROL][name] - 1
-            rows.append(Comparison(f"{name} lift", true_lift, effect.lift, effect.lift_ci))
+            rows.append(BesideTruth(f"{name} lift", true_lift, effect.lift, effect.lift_ci))
     if found := report.bought_anyway.get(TREATMENT):
         true_share = bought_anyway(truth[TREATMENT], truth[HOLDOUT])
-        rows.append(Comparison("bought anyway", true_share, found.share, found.interval))
+        rows.append(BesideTruth("bought anyway", true_share, found.share, found.interval))
     return rows
 
 
-def comparison_table(rows: list[Comparison]) -> Table:
+def comparison_table(rows: list[BesideTruth]) -> Table:
     """The rows for a terminal."""
     table = new_table(TREATMENT, "truth", "estimate", "95% interval", "holds it")
     for row in rows:

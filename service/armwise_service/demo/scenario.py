@@ -13,9 +13,9 @@ from armwise.offline.recommenders.baselines import Bestsellers
 from armwise.offline.recommenders.interactions import Interactions
 from armwise.offline.recommenders.neighbours import ItemNeighbours
 from armwise.offline.recommenders.protocol import Recommender
-from armwise_service.demo.history import past_clicks, simulate_history
+from armwise_service.demo.past_events import past_clicks, simulate_history
 from armwise_service.demo.shop import Shop
-from armwise_service.demo.truth import WINDOW_DAYS, Slates, true_values
+from armwise_service.demo.true_values import WINDOW_DAYS, Slates, true_values
 
 KEY = "home-feed"
 CONTROL, TREATMENT, HOLDOUT = "bestsellers", "neighbours", "nothing"
@@ -27,7 +27,7 @@ _LIVE_SHARE = 0.01
 _PLANNED_DAYS = 26
 
 
-class Scenario:
+class DemoScenario:
     """Everything follows from the seed and the number of users. The moment only dates it."""
 
     def __init__(self, seed: int, users: int, now: datetime, *, holdout: bool = False) -> None:

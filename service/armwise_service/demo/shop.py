@@ -19,7 +19,7 @@ _LOYALTY_FROM_A_GOOD_SLATE = 0.25
 Chances = NDArray[np.float64]
 
 
-class Outcome(NamedTuple):
+class VisitOutcome(NamedTuple):
     """What a shopper did in one visit."""
 
     clicked: list[str]
@@ -98,7 +98,7 @@ class Shop:
         drawn = self._taste_edges[self._favourite[user]].searchsorted(rng.random(count))
         return [self.items[position] for position in drawn]
 
-    def visit(self, user: str, items: Sequence[str], rng: np.random.Generator) -> Outcome:
+    def visit(self, user: str, items: Sequence[str], rng: np.random.Generator) -> VisitOutcome:
         """One visit with this slate on the page."""
         tempted = np.flatnonzero(rng.random(len(items)) < self.temptations(user, items))
         clicked = [items[place] for place in tempted.tolist()]
@@ -108,7 +108,7 @@ class Shop:
             bought.append(wanted)
             if wanted in items and wanted not in clicked:
                 clicked.append(wanted)
-        return Outcome(clicked, bought)
+        return VisitOutcome(clicked, bought)
 
     def _want_chance(self, user: str) -> float:
         return min(_WANT_CHANCE * float(self._activity[user] ** 0.5), 0.9)

@@ -11,7 +11,7 @@ import urllib3
 from armwise.errors import InputError
 from armwise.model.events import BaseEvent
 from armwise.model.experiment import Experiment
-from armwise_service.demo.history import reactions
+from armwise_service.demo.past_events import reactions
 from armwise_service.demo.scenario import KEY, SLATE_SIZE
 from armwise_service.demo.shop import Shop
 from armwise_service.demo.stack import Stack

@@ -1,4 +1,4 @@
-"""What a log can do, whichever store is behind it."""
+"""What Redis and SQLite each provide: a queue of events, and a key-value store."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from armwise.errors import InputError
 # would misread, such as a new event field.
 FORMAT = 2
 
-Table = Literal["meta", "experiments", "reports", "report-stamps"]
+TableName = Literal["meta", "experiments", "reports", "report-stamps"]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -21,7 +21,7 @@ class LogUnavailableError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LogEntry:
     """One batch of events, as JSON Lines, and when the log took it."""
 
     id: str
@@ -46,24 +46,21 @@ class Backlog:
 class Write:
     """A value to store under a name in a table."""
 
-    table: Table
+    table: TableName
     name: str
     value: bytes
 
 
-class Log(Protocol):
-    """A queue of entries and a few small tables. Any call may raise LogUnavailableError."""
-
-    def check(self, *, durable: bool) -> None:
-        """Raise InputError for a log of a newer format or, if asked, one that may lose entries."""
+class EventQueue(Protocol):
+    """Batches of events that wait for the archive. Any call may raise LogUnavailableError."""
 
     def append(self, batch: bytes, received_us: int | None = None) -> None:
         """Store a batch durably. `received_us` is for one that another log took first."""
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[LogEntry]:
         """Every entry that is there at the start and not deleted meanwhile, a page at a time."""
 
-    def latest(self, count: int) -> list[Entry]:
+    def latest(self, count: int) -> list[LogEntry]:
         """The newest entries, newest first."""
 
     def delete(self, ids: Sequence[str]) -> None:
@@ -71,15 +68,26 @@ class Log(Protocol):
 
     def backlog(self) -> Backlog: ...
 
-    def get(self, table: Table, name: str) -> bytes | None: ...
 
-    def get_all(self, table: Table) -> Mapping[str, bytes]: ...
+class KeyValueStore(Protocol):
+    """A few small tables that all processes share. Any call may raise LogUnavailableError."""
+
+    def get(self, table: TableName, name: str) -> bytes | None: ...
+
+    def get_all(self, table: TableName) -> Mapping[str, bytes]: ...
 
     def put(self, writes: Sequence[Write]) -> None:
         """Store all of these at once."""
 
     def swap(self, name: str, old: bytes | None, new: bytes, also: Sequence[Write] = ()) -> bool:
         """If `name` in the table `meta` is `old`, set it and store `also`, all at once."""
+
+
+class LogBackend(EventQueue, KeyValueStore, Protocol):
+    """One database that is both. The manual calls it the log."""
+
+    def check(self, *, durable: bool) -> None:
+        """Raise InputError for a log of a newer format or, if asked, one that may lose entries."""
 
     def purge(self) -> None:
         """Rewrite the log's files so that they hold no trace of deleted entries."""

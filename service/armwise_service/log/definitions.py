@@ -17,7 +17,7 @@ import msgspec
 
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment
-from armwise_service.log.base import FORMAT, Log, LogUnavailableError, Write, check_format
+from armwise_service.log.base import FORMAT, LogBackend, LogUnavailableError, Write, check_format
 from armwise_service.log.disk import off_loop, sync
 
 Experiments = Mapping[str, Experiment]
@@ -29,7 +29,7 @@ _ATTEMPTS = 100
 logger = logging.getLogger(__name__)
 
 
-class _Copy(msgspec.Struct):
+class _DefinitionsFile(msgspec.Struct):
     format: int
     experiments: list[msgspec.Raw] = []
 
@@ -51,7 +51,7 @@ def decode_experiment(stored: bytes | msgspec.Raw) -> Experiment:
         raise InputError(f"a stored experiment cannot be read: {error}") from None
 
 
-def read_log(log: Log) -> list[Experiment]:
+def read_log(log: LogBackend) -> list[Experiment]:
     """The experiments that a log holds."""
     log.check(durable=False)
     return [decode_experiment(stored) for stored in log.get_all("experiments").values()]
@@ -65,7 +65,7 @@ def read_copy(path: Path) -> list[Experiment]:
 class Definitions:
     """One process's view of the experiments."""
 
-    def __init__(self, log: Log, copy: Path) -> None:
+    def __init__(self, log: LogBackend, copy: Path) -> None:
         self.current: Experiments = {}
         self.loaded = False
         # When the log last confirmed `current`, in epoch seconds.
@@ -158,7 +158,7 @@ class Definitions:
 
 def _read_stored(path: Path) -> list[msgspec.Raw]:
     try:
-        copy = msgspec.json.decode(path.read_bytes(), type=_Copy)
+        copy = msgspec.json.decode(path.read_bytes(), type=_DefinitionsFile)
     except FileNotFoundError:
         return []
     except msgspec.DecodeError as error:

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import msgspec
 
-from armwise_service.log.base import Log, LogUnavailableError
+from armwise_service.log.base import KeyValueStore, LogUnavailableError
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def publishing(log: Log) -> Iterator[None]:
+def publishing(log: KeyValueStore) -> Iterator[None]:
     """Hold off readers while an import gives its files their names."""
     token, done = secrets.token_hex(8), threading.Event()
 
@@ -44,7 +44,7 @@ def publishing(log: Log) -> Iterator[None]:
         _hold(log, token, 0)
 
 
-def between_imports(logs: Sequence[Log], read: Callable[[], T]) -> T:
+def between_imports(logs: Sequence[KeyValueStore], read: Callable[[], T]) -> T:
     """What `read` gives at a time when no import is being published."""
     while True:
         before = [log.get("meta", _NAME) for log in logs]
@@ -55,7 +55,7 @@ def between_imports(logs: Sequence[Log], read: Callable[[], T]) -> T:
         time.sleep(_POLL_SECONDS)
 
 
-def _hold(log: Log, token: str, until: float) -> None:
+def _hold(log: KeyValueStore, token: str, until: float) -> None:
     while True:
         stored = log.get("meta", _NAME)
         # A finished import stays until the next one, so that a reader who missed it can tell.

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from armwise_service.log.base import Log
+from armwise_service.log.base import KeyValueStore
 
 PER_TYPE = 10
 KEPT_FOR = timedelta(days=1)
@@ -14,7 +14,7 @@ KEPT_FOR = timedelta(days=1)
 _NAME = "latest-events"
 
 
-class Sighting(msgspec.Struct, frozen=True, omit_defaults=True):
+class RecentEvent(msgspec.Struct, frozen=True, omit_defaults=True):
     """An event in brief. `fields` has its other fields, each as shortened JSON."""
 
     type: str
@@ -26,18 +26,18 @@ class Sighting(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class _Record(msgspec.Struct, frozen=True):
-    events: list[Sighting] = []
+    events: list[RecentEvent] = []
     # New with each write, so that a writer who began before a `forget` has to begin again.
     version: str = ""
 
 
-def read_latest(log: Log) -> list[Sighting]:
+def read_latest(log: KeyValueStore) -> list[RecentEvent]:
     """The latest first."""
     return _bounded(_decoded(log.get("meta", _NAME)))
 
 
 def update_latest(
-    log: Log, new: Sequence[Sighting], forgotten_among: Callable[[set[str]], set[str]]
+    log: KeyValueStore, new: Sequence[RecentEvent], forgotten_among: Callable[[set[str]], set[str]]
 ) -> None:
     """Add events, and drop the oldest and those of forgotten users."""
     while True:
@@ -49,7 +49,7 @@ def update_latest(
             return
 
 
-def _bounded(events: Sequence[Sighting]) -> list[Sighting]:
+def _bounded(events: Sequence[RecentEvent]) -> list[RecentEvent]:
     since = datetime.now(UTC) - KEPT_FOR
     ids: dict[str, set[str]] = {}
     kept = []
@@ -61,5 +61,5 @@ def _bounded(events: Sequence[Sighting]) -> list[Sighting]:
     return kept
 
 
-def _decoded(stored: bytes | None) -> list[Sighting]:
+def _decoded(stored: bytes | None) -> list[RecentEvent]:
     return msgspec.json.decode(stored, type=_Record).events if stored else []

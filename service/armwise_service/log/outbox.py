@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from armwise_service.log.base import FORMAT, Log, check_format
+from armwise_service.log.base import FORMAT, EventQueue, check_format
 from armwise_service.log.batches import whole_batches
 
 _FILE_BYTES = 4 << 20
@@ -57,12 +57,12 @@ class Outbox:
                 return self._drop(f"the outbox cannot be written: {error}")
             self._room -= written
             self._written += written
-            # Nothing may follow a torn line.
+            # After a partly written line the file is closed, so that the next line stays whole.
             if written < len(batch) or self._written >= _FILE_BYTES:
                 self._release()
             return written == len(batch) or self._drop("the outbox's disk is full")
 
-    def drain(self, log: Log) -> None:
+    def drain(self, log: EventQueue) -> None:
         """Move this process's events, and those that no process is writing, to the log."""
         try:
             # While older files are stuck this fails early, so an outage makes few, large files.
@@ -97,7 +97,7 @@ class Outbox:
                     oldest = min(oldest, int(path.name.partition("-")[0]) / 1e9)
         return Depth(size, max(0.0, time.time() - oldest))
 
-    def _send_free_files(self, log: Log) -> None:
+    def _send_free_files(self, log: EventQueue) -> None:
         for path in self.files():
             _check_format(path)
             with suppress(FileNotFoundError), path.open("rb") as file:

@@ -13,14 +13,14 @@ from armwise.errors import InputError
 from armwise_service.log.base import (
     FORMAT,
     Backlog,
-    Entry,
+    LogEntry,
     LogUnavailableError,
-    Table,
+    TableName,
     Write,
     check_format,
 )
 from armwise_service.log.redis_keys import STREAMS, table_key
-from armwise_service.log.redis_servers import Command, Server, Servers
+from armwise_service.log.redis_servers import Command, RedisServer, RedisServers
 from armwise_service.log.redis_url import parse_redis_url
 
 _PAGE_BYTES = 8 << 20
@@ -53,14 +53,14 @@ end
 
 
 class RedisLog:
-    """A Log. It connects on first use."""
+    """A LogBackend. It connects on first use."""
 
     def __init__(self, url: str, *, accept_volatile: bool = False) -> None:
         self._url = parse_redis_url(url)
-        self._servers = Servers(self._url)
+        self._servers = RedisServers(self._url)
         self._accept_volatile = accept_volatile
         self._written = STREAMS if self._url.kind == "cluster" else STREAMS[:1]
-        self._trusted_until: dict[Server, float] = {}
+        self._trusted_until: dict[RedisServer, float] = {}
 
     def check(self, *, durable: bool) -> None:
         try:
@@ -82,7 +82,7 @@ class RedisLog:
             self._require_durable(server)
             server.write(("XADD", key, "*", *fields, *received))
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[LogEntry]:
         ends = [(key, self._run(("XREVRANGE", key, "+", "-", "COUNT", 1))) for key in STREAMS]
         for key, end in ends:
             start, count = b"-", 4
@@ -93,7 +93,7 @@ class RedisLog:
                 start = b"(" + rows[-1][0]
                 count = max(1, min(_PAGE_ENTRIES, _PAGE_BYTES // largest))
 
-    def latest(self, count: int) -> list[Entry]:
+    def latest(self, count: int) -> list[LogEntry]:
         found = (
             self._entry(key, row)
             for key in self._written
@@ -123,7 +123,7 @@ class RedisLog:
                     oldest.append(self._entry(key, first).received_us)
         return Backlog(entries, min(oldest, default=None), " ".join(position))
 
-    def get(self, table: Table, name: str) -> bytes | None:
+    def get(self, table: TableName, name: str) -> bytes | None:
         key = table_key(table)
         with self._servers.holding(key) as server:
             # An idle process too must know of the replicas, to notice when one leaves.
@@ -131,7 +131,7 @@ class RedisLog:
             server.note_replicas(replication)
         return None if value is None else bytes(value)
 
-    def get_all(self, table: Table) -> Mapping[str, bytes]:
+    def get_all(self, table: TableName) -> Mapping[str, bytes]:
         fields = _fields(self._run(("HGETALL", table_key(table))))
         return {name.decode(): value for name, value in fields.items()}
 
@@ -169,15 +169,15 @@ class RedisLog:
             command = ("EVAL", _STORE, len(keys), *keys, FORMAT, *condition, *values)
             return bool(server.write(command))
 
-    def _entry(self, key: str, row: list[Any]) -> Entry:
+    def _entry(self, key: str, row: list[Any]) -> LogEntry:
         id, fields = row[0].decode(), _fields(row[1])
         check_format(int(fields[b"format"]), f"an entry in Redis at {self._url}")
         # An id starts with the millisecond at which Redis took the entry.
         received_us = int(fields.get(b"received_us") or int(id.partition("-")[0]) * 1000)
         token = fields.get(b"token", b"").decode()
-        return Entry(f"{key} {id} {token}", received_us, fields[b"batch"])
+        return LogEntry(f"{key} {id} {token}", received_us, fields[b"batch"])
 
-    def _require_durable(self, server: Server) -> None:
+    def _require_durable(self, server: RedisServer) -> None:
         """Redis may have been down at the start, or replaced or reconfigured since."""
         if time.monotonic() >= self._trusted_until.get(server, 0):
             try:
@@ -186,7 +186,7 @@ class RedisLog:
                 raise LogUnavailableError(str(error)) from None
             self._trusted_until[server] = time.monotonic() + _RECHECK_SECONDS
 
-    def _check_server(self, server: Server, *, durable: bool) -> None:
+    def _check_server(self, server: RedisServer, *, durable: bool) -> None:
         # INFO, as managed Redis has no CONFIG.
         info, name = server.info(), "Redis at {}:{}".format(*server.address)
         mode = info.get("redis_mode") or info.get("server_mode", "standalone")
@@ -208,7 +208,7 @@ def _fields(flat: list[Any]) -> dict[bytes, Any]:
     return dict(zip(flat[::2], flat[1::2], strict=True))
 
 
-def _await_rewrite(server: Server) -> None:
+def _await_rewrite(server: RedisServer) -> None:
     deadline = time.monotonic() + 60
     while "1" in map(server.info().get, ("aof_rewrite_in_progress", "aof_rewrite_scheduled")):
         if time.monotonic() > deadline:

@@ -25,7 +25,7 @@ _RECHECK_SECONDS = 1.0
 REPLICA_GRACE_SECONDS = 10.0
 
 
-class Server:
+class RedisServer:
     """One server, with a bounded pool of connections."""
 
     def __init__(self, address: Address, url: RedisUrl, *, sentinel: bool = False) -> None:
@@ -95,19 +95,19 @@ class Server:
             self._pool.release(connection)
 
 
-class Servers:
+class RedisServers:
     """Finds the primary for a key, and turns every failure into LogUnavailableError."""
 
     def __init__(self, url: RedisUrl) -> None:
         self._url = url
-        self._known: dict[Address, Server] = {}
-        self._seeds = [Server(a, url, sentinel=url.kind == "sentinel") for a in url.addresses]
+        self._known: dict[Address, RedisServer] = {}
+        self._seeds = [RedisServer(a, url, sentinel=url.kind == "sentinel") for a in url.addresses]
         # The last slot of each range that a primary serves, in order.
-        self._primaries: list[tuple[int, Server]] = []
+        self._primaries: list[tuple[int, RedisServer]] = []
         self._stale_at = 0.0
 
     @contextmanager
-    def holding(self, key: str) -> Iterator[Server]:
+    def holding(self, key: str) -> Iterator[RedisServer]:
         """The server that holds a key."""
         try:
             yield self._find(key)
@@ -119,7 +119,7 @@ class Servers:
         for server in (*self._seeds, *self._known.values()):
             server.close()
 
-    def _find(self, key: str) -> Server:
+    def _find(self, key: str) -> RedisServer:
         if self._url.kind == "single":
             return self._seeds[0]
         if time.monotonic() >= self._stale_at or not self._primaries:
@@ -146,7 +146,7 @@ class Servers:
         if failure and not self._primaries:
             raise failure
 
-    def _ask(self, seed: Server) -> list[tuple[int, Server]]:
+    def _ask(self, seed: RedisServer) -> list[tuple[int, RedisServer]]:
         if self._url.kind == "sentinel":
             [found] = seed.run(("SENTINEL", "get-master-addr-by-name", self._url.group))
             if not found:
@@ -158,9 +158,9 @@ class Servers:
             for _, last, primary, *_ in sorted(ranges, key=lambda slots: slots[0])
         ]
 
-    def _server(self, host: str, port: int) -> Server:
+    def _server(self, host: str, port: int) -> RedisServer:
         if (host, port) not in self._known:
-            server = self._known[host, port] = Server((host, port), self._url)
+            server = self._known[host, port] = RedisServer((host, port), self._url)
             if self._url.kind == "cluster":
                 self._seeds.append(server)
         return self._known[host, port]

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from armwise.model.experiment import Experiment
-from armwise_service.log.base import Log
+from armwise_service.log.base import KeyValueStore
 
 MAX_REASONS = 30
 MAX_PERIODS = 1000
@@ -48,18 +48,18 @@ class Rejected(msgspec.Struct, frozen=True):
 
 
 def _period_of(now: datetime, experiments: Iterable[Experiment]) -> datetime:
-    """Midnight in UTC, a start and a stop each begin one, so none is half in an experiment."""
+    """A period begins at each UTC midnight, start and stop, so none straddles a start or stop."""
     midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
     cuts = (at for one in experiments for at in (one.start, one.stop) if at and at <= now)
     return max([midnight, *cuts])
 
 
-def read_rejected(log: Log) -> Rejected:
+def read_rejected(log: KeyValueStore) -> Rejected:
     """What every process has flushed so far."""
     return _decoded(log.get("meta", _NAME))
 
 
-def forget_reasons(log: Log, ids: Collection[str]) -> None:
+def forget_reasons(log: KeyValueStore, ids: Collection[str]) -> None:
     """Drop the reasons that quote one of these ids, as a misplaced one may be."""
     while True:
         stored = log.get("meta", _NAME)
@@ -73,7 +73,7 @@ def forget_reasons(log: Log, ids: Collection[str]) -> None:
 class Rejections:
     """Gathers a process's rejections in memory, so that no request waits for this record."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: KeyValueStore) -> None:
         self._log = log
         self._pending = Rejected()
 

@@ -9,7 +9,7 @@ from typing import Self
 import msgspec
 
 from armwise.results.report import Report
-from armwise_service.log.base import FORMAT, Log, Write
+from armwise_service.log.base import FORMAT, KeyValueStore, Write
 
 # In the table `meta`: when the worker last found every report current, in epoch seconds.
 _CONFIRMED = "reports-confirmed"
@@ -57,7 +57,7 @@ class StoredReport(msgspec.Struct, frozen=True):
 class Reports:
     """Reads and writes the latest reports."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: KeyValueStore) -> None:
         self._log = log
         self._cache: dict[str, tuple[Stamp, Report]] = {}
 

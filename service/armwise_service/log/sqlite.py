@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from armwise_service.log.base import (
     FORMAT,
     Backlog,
-    Entry,
+    LogEntry,
     LogUnavailableError,
-    Table,
+    TableName,
     Write,
     check_format,
 )
@@ -38,7 +38,7 @@ _PUT = "INSERT OR REPLACE INTO records VALUES (?, ?, ?)"
 
 
 class SqliteLog:
-    """A Log. The file is made on first use; its folder must exist."""
+    """A LogBackend. The file is made on first use; its folder must exist."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -53,14 +53,14 @@ class SqliteLog:
         insert = "INSERT INTO entries (received_us, batch) VALUES (?, ?)"
         self._write(lambda db: db.execute(insert, (received_us or _now_us(), batch)).rowcount)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[LogEntry]:
         [(last,)] = self._read("SELECT coalesce(max(id), 0) FROM entries")
         after = 0
         while page := self._page(after, last):
             yield from page
             after = int(page[-1].id)
 
-    def latest(self, count: int) -> list[Entry]:
+    def latest(self, count: int) -> list[LogEntry]:
         rows = self._read("SELECT * FROM entries ORDER BY id DESC LIMIT ?", count)
         return [_entry(row) for row in rows]
 
@@ -76,11 +76,11 @@ class SqliteLog:
         )
         return Backlog(entries, oldest, str(position))
 
-    def get(self, table: Table, name: str) -> bytes | None:
+    def get(self, table: TableName, name: str) -> bytes | None:
         rows = self._read(_GET, table, name)
         return rows[0][0] if rows else None
 
-    def get_all(self, table: Table) -> Mapping[str, bytes]:
+    def get_all(self, table: TableName) -> Mapping[str, bytes]:
         return dict(self._read("SELECT name, value FROM records WHERE kind = ?", table))
 
     def put(self, writes: Sequence[Write]) -> None:
@@ -105,8 +105,8 @@ class SqliteLog:
         while self._idle:
             self._idle.pop().close()
 
-    def _page(self, after: int, last: int) -> list[Entry]:
-        def read(db: sqlite3.Connection) -> list[Entry]:
+    def _page(self, after: int, last: int) -> list[LogEntry]:
+        def read(db: sqlite3.Connection) -> list[LogEntry]:
             page, size = [], 0
             rows = db.execute(
                 "SELECT * FROM entries WHERE id > ? AND id <= ? ORDER BY id", (after, last)
@@ -177,8 +177,8 @@ def _now_us() -> int:
     return time.time_ns() // 1000
 
 
-def _entry(row: tuple[int, int, bytes]) -> Entry:
-    return Entry(str(row[0]), row[1], row[2])
+def _entry(row: tuple[int, int, bytes]) -> LogEntry:
+    return LogEntry(str(row[0]), row[1], row[2])
 
 
 def _put(db: sqlite3.Connection, writes: Sequence[Write]) -> None:

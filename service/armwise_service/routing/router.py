@@ -11,13 +11,13 @@ import msgspec
 from armwise.model.arm import Arm
 from armwise.model.definition import Definition
 from armwise_service.routing.breaker import Breaker
-from armwise_service.routing.client import RecommenderClient
 from armwise_service.routing.exploring import candidate_count, draw_at_random
 from armwise_service.routing.interleaving import team_draft
+from armwise_service.routing.recommender_client import RecommenderClient
 from armwise_service.routing.slates import (
     Answer,
-    Call,
     Outcome,
+    RecommenderCall,
     RecommenderError,
     Slate,
     SlateRequest,
@@ -61,7 +61,7 @@ class Router:
         if arm.holdout:
             return Slate(answer=None)
         started = time.monotonic()
-        calls: list[Call] = []
+        calls: list[RecommenderCall] = []
         if enrolled and definition.design == "interleave":
             answer, fallback = self._interleave(definition, request, calls)
         else:
@@ -85,7 +85,7 @@ class Router:
         definition: Definition,
         arm: Arm,
         request: SlateRequest,
-        calls: list[Call],
+        calls: list[RecommenderCall],
         *,
         explore: bool,
     ) -> Answer | None:
@@ -96,7 +96,7 @@ class Router:
         return longer and draw_at_random(longer, request.count, self._random)
 
     def _interleave(
-        self, definition: Definition, request: SlateRequest, calls: list[Call]
+        self, definition: Definition, request: SlateRequest, calls: list[RecommenderCall]
     ) -> tuple[Answer | None, bool]:
         """The merged list, or as a fallback that earns no credit, the one list that came."""
         first, second = definition.arms
@@ -114,7 +114,7 @@ class Router:
         definition: Definition,
         arm: Arm,
         request: SlateRequest,
-        calls: list[Call],
+        calls: list[RecommenderCall],
         seconds_left: float = float("inf"),
     ) -> Answer | None:
         """Call one recommender unless its breaker is open, and add the outcome to `calls`."""
@@ -123,7 +123,7 @@ class Router:
         recommender = self._recommender(definition.key, arm.name, arm.url)
         started = time.monotonic()
         if not recommender.breaker.allows(started):
-            calls.append(Call(arm.name, "circuit_open", 0))
+            calls.append(RecommenderCall(arm.name, "circuit_open", 0))
             return None
         timeout = definition.timeout_ms / 1000
         answer = None
@@ -137,5 +137,5 @@ class Router:
         # Missing a shortened deadline is no sign that the control is dead.
         if outcome != "timeout" or seconds_left >= timeout:
             recommender.breaker.record(outcome, ended)
-        calls.append(Call(arm.name, outcome, ended - started))
+        calls.append(RecommenderCall(arm.name, outcome, ended - started))
         return answer

@@ -44,7 +44,7 @@ class Answer(msgspec.Struct, frozen=True):
     teams: list[str | None] | None = None
 
 
-class Call(msgspec.Struct, frozen=True):
+class RecommenderCall(msgspec.Struct, frozen=True):
     """How one call to an arm's recommender went."""
 
     arm: str
@@ -59,7 +59,7 @@ class Slate(msgspec.Struct, frozen=True, kw_only=True):
     anchor: Anchor | None = None
     fallback: bool = False
     latency_ms: float = 0
-    calls: list[Call] = []
+    calls: list[RecommenderCall] = []
 
     @property
     def items(self) -> list[str]:

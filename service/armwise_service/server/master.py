@@ -15,10 +15,10 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
 
-from armwise_service.server.companion import Companion
 from armwise_service.server.web_worker import WebWorker
+from armwise_service.server.worker_supervisor import WorkerSupervisor
 from armwise_service.settings import Settings
-from armwise_service.web.board import Board
+from armwise_service.web.reload_signal import ReloadSignal
 
 if TYPE_CHECKING:
     from armwise_service.web.runtime import Runtime
@@ -42,10 +42,10 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def __init__(self, listener: socket.socket, settings: Settings, options: ServeOptions) -> None:
         self.options = options
-        self.companion = Companion(settings) if options.with_worker else None
+        self.supervisor = WorkerSupervisor(settings) if options.with_worker else None
         self._descriptor = listener.detach()
         self._settings = settings
-        self._board = Board()
+        self._reload_signal = ReloadSignal()
         self._metrics = Path(tempfile.mkdtemp(prefix="armwise-metrics-"))
         # Set in web workers only.
         self._slot = 0
@@ -88,7 +88,7 @@ class Server(BaseApplication):  # type: ignore[misc]
 
         self._runtime = Runtime(
             self._settings,
-            board=self._board,
+            reload_signal=self._reload_signal,
             slot=self._slot,
             metrics=self._metrics,
             client_seconds=self.options.client_seconds,
@@ -103,7 +103,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._slot = worker.slot
 
     def _free_slot(self, _: Arbiter, worker: WebWorker) -> None:
-        self._board.vacate(worker.slot)
+        self._reload_signal.vacate(worker.slot)
 
     def _close_worker(self, _: Arbiter, worker: WebWorker) -> None:
         if self._runtime is not None:
@@ -113,16 +113,16 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def _close_master(self, _: Arbiter) -> None:
         # Last, so that it archives what the web workers drained as they left.
-        if self.companion is not None:
-            self.companion.stop()
+        if self.supervisor is not None:
+            self.supervisor.stop()
         shutil.rmtree(self._metrics, ignore_errors=True)
 
 
 class _Arbiter(Arbiter):  # type: ignore[misc]
     def manage_workers(self) -> None:
         super().manage_workers()
-        if self.app.companion is not None:
-            self.app.companion.keep_running()
+        if self.app.supervisor is not None:
+            self.app.supervisor.keep_running()
 
 
 class _PassOnLogger(Logger):  # type: ignore[misc]

@@ -61,7 +61,7 @@ class WebWorker(GeventWorker):  # type: ignore[misc]
 
 
 def _write_problem(client: socket.socket, status: int, reason: str, message: str) -> None:
-    from armwise_service.web.problems import PROBLEM_JSON, RefusalError
+    from armwise_service.web.error_replies import PROBLEM_JSON, RefusalError
 
     problem = RefusalError(status, message or reason).problem
     body = msgspec.json.encode(problem)

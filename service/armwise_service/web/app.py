@@ -10,7 +10,7 @@ import flask
 from flask import Flask, Request, Response
 
 from armwise_service.keys import Keys, Role
-from armwise_service.web.problems import RefusalError, refusal_for
+from armwise_service.web.error_replies import RefusalError, refusal_for
 from armwise_service.web.route import PROBLEMS, Call, Route
 from armwise_service.web.routes import ROUTES
 from armwise_service.web.runtime import Runtime

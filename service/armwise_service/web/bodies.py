@@ -10,7 +10,7 @@ import msgspec
 from gunicorn.http.errors import ParseException
 
 from armwise.errors import InputError
-from armwise_service.web.problems import RefusalError
+from armwise_service.web.error_replies import RefusalError
 
 MAX_BODY_BYTES = 4 * 2**20
 # For requests about one user, whose fields' own limits come to far less.

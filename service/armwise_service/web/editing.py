@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from armwise.model.experiment import Experiment
 from armwise_service.experiments import lifecycle
-from armwise_service.experiments.history import signed
+from armwise_service.experiments.edit_history import signed
 from armwise_service.web.runtime import Runtime, no_such_experiment
 
 LONGEST_AUTHOR = 100
@@ -42,7 +42,7 @@ def edit(
 
     stored = runtime.storage.definitions.update(edited)
     if written:
-        runtime.board.announce()
+        runtime.reload_signal.announce()
         action = stored.history[-1].action
         details = {"experiment": key, "action": action, "revision": stored.revision, "by": author}
         logger.info("Experiment %s: %s", key, action, extra=details)

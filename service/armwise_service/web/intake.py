@@ -14,8 +14,8 @@ from armwise.errors import InputError
 from armwise.model.events import EVENT_TYPES, Event
 from armwise_service.telemetry.traffic import UNKNOWN_TYPE
 from armwise_service.web.bodies import decode
+from armwise_service.web.error_replies import RefusalError, Rejection, shortened
 from armwise_service.web.exposures import new_id
-from armwise_service.web.problems import RefusalError, Rejection, shortened
 
 MAX_EVENTS = 1000
 MAX_EVENT_BYTES = 2**20

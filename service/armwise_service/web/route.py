@@ -10,7 +10,7 @@ from flask import Request, Response
 
 from armwise_service.keys import Role
 from armwise_service.web.bodies import MAX_SMALL_BODY_BYTES
-from armwise_service.web.problems import PROBLEM_JSON, Problem, RefusalError
+from armwise_service.web.error_replies import PROBLEM_JSON, Problem, RefusalError
 from armwise_service.web.runtime import Runtime
 
 JSON = "application/json"

@@ -18,10 +18,10 @@ from armwise_service.routing.router import Router
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
 from armwise_service.telemetry.traffic import Traffic
-from armwise_service.web.board import Board
 from armwise_service.web.bodies import BodyReader
+from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.exposures import Recorder
-from armwise_service.web.problems import RefusalError
+from armwise_service.web.reload_signal import ReloadSignal
 
 _KEY_POLL_SECONDS = 0.5
 
@@ -32,7 +32,13 @@ class Runtime:
     """The parts that routes call. Make it after the fork, once gevent has patched the process."""
 
     def __init__(
-        self, settings: Settings, *, board: Board, slot: int, metrics: Path, client_seconds: float
+        self,
+        settings: Settings,
+        *,
+        reload_signal: ReloadSignal,
+        slot: int,
+        metrics: Path,
+        client_seconds: float,
     ) -> None:
         self.storage = Storage(settings)
         self.keys = read_keys(settings.data)
@@ -40,11 +46,13 @@ class Runtime:
         self.recorder = Recorder(self.storage, self.traffic)
         self.router = Router()
         self.bodies = BodyReader(client_seconds)
-        self.board = board
+        self.reload_signal = reload_signal
         load_crawler_list()
         self.assigners: Mapping[str, Assigner] = {}
         self.storage.start(self._adopt)
-        threading.Thread(target=board.follow, args=(slot, self.refresh), daemon=True).start()
+        threading.Thread(
+            target=reload_signal.follow, args=(slot, self.refresh), daemon=True
+        ).start()
         threading.Thread(target=self._follow_keys, args=(settings.data,), daemon=True).start()
 
     def assigner(self, key: str) -> Assigner:

@@ -10,8 +10,8 @@ from armwise_service.archive.archive import Archive, last_edited, mark_edited
 from armwise_service.archive.archiver import Archiver
 from armwise_service.archive.compaction import compact, sweep
 from armwise_service.archive.parsing import CHUNK_BYTES
+from armwise_service.archive.recent_events import note_recent_events
 from armwise_service.archive.retention import expire
-from armwise_service.archive.sightings import sight
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.repeat import repeat, repeat_in_background
 from armwise_service.settings import Settings
@@ -94,6 +94,6 @@ class Worker:
             ]
             if expire(self.archive.place, experiments, settled, keep_days, datetime.now(UTC)):
                 mark_edited(log)
-        sight(log, self.archive)
+        note_recent_events(log, self.archive)
         sweep(self.archive.place, now)
         compact(self.archive, now, self._stop.is_set)

@@ -21,7 +21,7 @@ from armwise.offline.recommenders.baselines import Bestsellers
 from armwise.offline.recommenders.interactions import Interactions
 from armwise.offline.recommenders.neighbours import ItemNeighbours
 from armwise.queries.source import EventLog
-from armwise_service.demo.history import past_clicks, reactions
+from armwise_service.demo.past_events import past_clicks, reactions
 from armwise_service.demo.shop import Shop
 from armwise_service.routing.exploring import candidate_count, draw_at_random
 from armwise_service.routing.slates import Answer

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from armwise_service.cli.output import progress
-from armwise_service.cli.settings import READING, with_settings
+from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings
 
 app = typer.Typer()

@@ -37,13 +37,13 @@ def demo(
     from armwise.render.folder import write_folder
     from armwise.render.terminal import print_report
     from armwise_service.demo.comparison import beside_truth, comparison_table
-    from armwise_service.demo.run import DemoRun
-    from armwise_service.demo.scenario import Scenario
+    from armwise_service.demo.scenario import DemoScenario
+    from armwise_service.demo.start_to_report import DemoRun
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # unwind, to stop what was started
     with ExitStack() as cleanup:
         with progress("Training the recommenders") as step:
-            scenario = Scenario(seed, users, datetime.now(UTC), holdout=holdout)
+            scenario = DemoScenario(seed, users, datetime.now(UTC), holdout=holdout)
             step("Starting the service")
             run = cleanup.enter_context(DemoRun.started(scenario, bind))
             step("Sending weeks of history")

@@ -9,9 +9,9 @@ import msgspec
 import typer
 
 from armwise.errors import InputError
-from armwise_service.cli.client import Client, ServiceError, UrlOption, author
 from armwise_service.cli.output import JsonFlag, print_json, progress
-from armwise_service.cli.settings import DataOption
+from armwise_service.cli.service_client import Client, ServiceError, UrlOption, author
+from armwise_service.cli.setting_options import DataOption
 from armwise_service.settings import Settings
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def start(
     key: KeyArgument, url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False
 ) -> None:
     """Start a draft, which freezes its arms and plan, or resume a paused experiment."""
-    from armwise_service.experiments.harm import resume_warnings
+    from armwise_service.experiments.resume_warning import resume_warnings
 
     client = Client.connect(url, data, "admin")
     started, warnings = client.command(key, "start"), []
@@ -152,7 +152,7 @@ def _current(client: Client, key: str) -> "Experiment | None":
 
 
 def _refuse_stale(file: Path, edit: "Experiment", current: "Experiment") -> None:
-    from armwise_service.experiments.history import undone_by
+    from armwise_service.experiments.edit_history import undone_by
 
     if undone := undone_by(edit, current, author()):
         raise InputError(

@@ -10,7 +10,7 @@ import typer
 
 from armwise.errors import InputError
 from armwise_service.cli.output import progress
-from armwise_service.cli.settings import READING, with_settings
+from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings
 
 app = typer.Typer()

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from armwise.errors import InputError
-from armwise_service.cli import planning as shared
+from armwise_service.cli import plan_options as shared
 from armwise_service.cli.output import JsonFlag, print_json, progress
-from armwise_service.cli.settings import READING, with_settings
+from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from armwise.errors import InputError
-from armwise_service.cli.client import Client, UrlOption
 from armwise_service.cli.output import JsonFlag, print_json, progress
-from armwise_service.cli.settings import READING, with_settings
+from armwise_service.cli.service_client import Client, UrlOption
+from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings, variable
 
 if TYPE_CHECKING:

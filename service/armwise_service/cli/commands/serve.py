@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from armwise_service.cli.settings import SERVING, with_settings
+from armwise_service.cli.setting_options import SERVING, with_settings
 from armwise_service.settings import Settings
 
 app = typer.Typer()

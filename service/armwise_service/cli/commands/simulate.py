@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from armwise_service.cli import planning as shared
+from armwise_service.cli import plan_options as shared
 from armwise_service.cli.output import JsonFlag, print_json, progress
-from armwise_service.cli.settings import READING, with_settings
+from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings
 
 app = typer.Typer()

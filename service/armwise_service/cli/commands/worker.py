@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from armwise_service.cli.settings import SERVING, with_settings
+from armwise_service.cli.setting_options import SERVING, with_settings
 from armwise_service.settings import Settings
 
 app = typer.Typer()
@@ -21,9 +21,9 @@ def worker(settings: Settings) -> None:
 
 @app.command(hidden=True)
 @with_settings(SERVING)
-def companion(settings: Settings) -> None:
+def supervised_worker(settings: Settings) -> None:
     """The worker as a child of `serve`. It ends when its standard input does."""
-    from armwise_service.server.companion import exit_with_parent
+    from armwise_service.server.worker_supervisor import exit_with_parent
 
     threading.Thread(target=exit_with_parent, daemon=True).start()
     _work(settings)

@@ -16,7 +16,7 @@ MAX_SECONDS = 60
 _one_at_a_time = threading.Lock()
 
 
-class Question(msgspec.Struct, frozen=True):
+class PlanQuestion(msgspec.Struct, frozen=True):
     """A definition, each judged metric's mean and standard deviation, and how fast users come."""
 
     definition: Definition
@@ -24,7 +24,7 @@ class Question(msgspec.Struct, frozen=True):
     daily_users: float | None
 
 
-class Estimate(msgspec.Struct, frozen=True, tag=True):
+class PlanEstimate(msgspec.Struct, frozen=True, tag=True):
     """What `armwise plan` gives. `limiting` is the metric that needs the most users."""
 
     users: int
@@ -43,10 +43,10 @@ class Refusal(msgspec.Struct, frozen=True, tag=True):
     message: str
 
 
-_ANSWER: msgspec.json.Decoder[Estimate | Refusal] = msgspec.json.Decoder(Estimate | Refusal)
+_ANSWER: msgspec.json.Decoder[PlanEstimate | Refusal] = msgspec.json.Decoder(PlanEstimate | Refusal)
 
 
-def estimate(question: Question) -> Estimate:
+def estimate(question: PlanQuestion) -> PlanEstimate:
     """Under gevent only this request waits. An InputError says why there is none."""
     if not _one_at_a_time.acquire(blocking=False):
         raise InputError("another estimate is being made: try again in a few seconds")

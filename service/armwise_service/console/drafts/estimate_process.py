@@ -1,4 +1,4 @@
-"""Reads one Question, writes its answer and ends: at low priority, and in bounded time."""
+"""Reads one PlanQuestion, writes its answer and ends: at low priority, and in bounded time."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import sys
 import msgspec
 
 from armwise.errors import InputError
-from armwise_service.console.drafts.estimate import MAX_SECONDS, Estimate, Question, Refusal
+from armwise_service.console.drafts.estimate import MAX_SECONDS, PlanEstimate, PlanQuestion, Refusal
 
 # The planner's messages name the options of `armwise plan`.
 _FIELDS = {
@@ -17,7 +17,7 @@ _FIELDS = {
 }
 
 
-def answer(question: Question) -> Estimate | Refusal:
+def answer(question: PlanQuestion) -> PlanEstimate | Refusal:
     """The users for the plan's `expected_lift`, or else the lift for its `users` or `days`."""
     from armwise.planning import Baseline, simulated_users, size
     from armwise.render import planning as wording
@@ -32,7 +32,7 @@ def answer(question: Question) -> Estimate | Refusal:
             message = message.replace(option, words)
         return Refusal(message)
     said = wording.answer, wording.last_look_caveat, wording.without_planned_users
-    return Estimate(
+    return PlanEstimate(
         users=sizing.users,
         plannable=wording.can_be_planned_users(sizing),
         sentences=[sentence for say in said if (sentence := say(sizing))],
@@ -46,5 +46,5 @@ def answer(question: Question) -> Estimate | Refusal:
 if __name__ == "__main__":
     os.nice(10)
     signal.alarm(MAX_SECONDS)  # even if the web worker that waits is killed
-    asked = msgspec.json.decode(sys.stdin.buffer.read(), type=Question)
+    asked = msgspec.json.decode(sys.stdin.buffer.read(), type=PlanQuestion)
     sys.stdout.buffer.write(msgspec.json.encode(answer(asked)))

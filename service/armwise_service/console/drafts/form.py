@@ -17,7 +17,7 @@ from wtforms import (
 
 from armwise.model.arm import Arm
 from armwise.model.definition import MAX_ARMS, Definition
-from armwise_service.console.fields import NumberField, as_percent
+from armwise_service.console.form_fields import NumberField, as_percent
 
 MAX_GUARDRAILS = 20
 # What a new draft's form starts from.

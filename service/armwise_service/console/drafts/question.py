@@ -1,14 +1,14 @@
 """What the form must say before the users that a plan needs can be worked out."""
 
 from armwise.model.definition import Definition
-from armwise_service.console.drafts.estimate import Question
+from armwise_service.console.drafts.estimate import PlanQuestion
 from armwise_service.console.drafts.form import DraftForm
-from armwise_service.console.fields import blame, has_errors
+from armwise_service.console.form_fields import blame, has_errors
 
 _NO_CREDIT = "Give the share of users who will click an item on which the arms differ, such as 25%."
 
 
-def read_question(form: DraftForm, draft: Definition) -> Question | None:
+def read_question(form: DraftForm, draft: Definition) -> PlanQuestion | None:
     """The question, or None with what is missing beside its field."""
     plan = draft.plan
     if plan.expected_lift is None and plan.users is None and form.daily_users.data is None:
@@ -33,4 +33,4 @@ def read_question(form: DraftForm, draft: Definition) -> Question | None:
     if has_errors(form):
         return None
     authored = {name: getattr(draft, name) for name in Definition.__struct_fields__}
-    return Question(Definition(**authored), baselines, form.daily_users.data)
+    return PlanQuestion(Definition(**authored), baselines, form.daily_users.data)

@@ -15,8 +15,8 @@ from armwise_service.console.definition import definition_sections
 from armwise_service.console.rendering import page
 from armwise_service.console.sessions import admin
 from armwise_service.console.state import experiment_or_404, runtime
-from armwise_service.experiments.harm import resume_warnings
 from armwise_service.experiments.lifecycle import ConflictError
+from armwise_service.experiments.resume_warning import resume_warnings
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.web.editing import edit
 

@@ -11,7 +11,7 @@ from armwise.errors import InputError
 from armwise.metrics.catalogue import catalogue
 from armwise.model.definition import MAX_ARMS, Definition
 from armwise.model.experiment import Experiment
-from armwise_service.console.drafts.estimate import Estimate, estimate
+from armwise_service.console.drafts.estimate import PlanEstimate, estimate
 from armwise_service.console.drafts.form import (
     BLANK,
     MAX_GUARDRAILS,
@@ -19,9 +19,9 @@ from armwise_service.console.drafts.form import (
     not_shown,
     shown_values,
 )
+from armwise_service.console.drafts.form_to_definition import read_draft
 from armwise_service.console.drafts.question import read_question
-from armwise_service.console.drafts.reading import read_draft
-from armwise_service.console.fields import blame, has_errors
+from armwise_service.console.form_fields import blame, has_errors
 from armwise_service.console.rendering import page
 from armwise_service.console.sessions import admin
 from armwise_service.console.state import experiment_or_404, runtime
@@ -101,7 +101,7 @@ def _store(draft: Experiment, base: Definition) -> None:
     edit(runtime(), draft.key, admin().author, update, partial(lifecycle.create, draft))
 
 
-def _estimated(form: DraftForm, draft: Experiment) -> Estimate | None:
+def _estimated(form: DraftForm, draft: Experiment) -> PlanEstimate | None:
     question = read_question(form, draft)
     try:
         return estimate(question) if question else None
@@ -134,7 +134,7 @@ def _form_page(
     base: Definition,
     *,
     conflict: str = "",
-    estimated: Estimate | None = None,
+    estimated: PlanEstimate | None = None,
     pressed: str = "",
 ) -> Response:
     plan = base.plan

@@ -11,7 +11,7 @@ from armwise.model.experiment import Experiment
 from armwise.results.report import Report
 from armwise_service.console.rendering import page
 from armwise_service.console.state import all_experiments, runtime
-from armwise_service.log.latest import PER_TYPE, Sighting, read_latest
+from armwise_service.log.latest import PER_TYPE, RecentEvent, read_latest
 from armwise_service.log.rejections import read_rejected
 
 pages = Blueprint("events", __name__)
@@ -42,7 +42,7 @@ def _is_blind(experiment: Experiment, report: Report | None) -> bool:
     return report is None or report.blind or report.state == "draft"
 
 
-def _shown(event: Sighting, blind: Sequence[Experiment]) -> Sighting:
+def _shown(event: RecentEvent, blind: Sequence[Experiment]) -> RecentEvent:
     """A user, an item or an id could each tie an outcome to an arm, so every value goes.
 
     Forced users enter no result, which leaves a way to test an app.

@@ -14,10 +14,10 @@ from wtforms import Form, SelectChoice, SelectField, StringField
 from armwise.errors import InputError
 from armwise.model.arm import Arm
 from armwise.model.experiment import Experiment
-from armwise_service.console.fields import NumberField, blame, blame_named
+from armwise_service.console.form_fields import NumberField, blame, blame_named
 from armwise_service.console.rendering import page
 from armwise_service.console.state import all_experiments, runtime
-from armwise_service.routing.client import RecommenderClient
+from armwise_service.routing.recommender_client import RecommenderClient
 from armwise_service.routing.slates import Answer, RecommenderError, SlateRequest
 from armwise_service.web.routes.serving import RecommendRequest
 

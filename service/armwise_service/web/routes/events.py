@@ -11,9 +11,9 @@ from armwise.errors import InputError
 from armwise.model.events import EVENT_TYPES, Event, Exposure
 from armwise_service.log.batches import encode_batch
 from armwise_service.web.bodies import MAX_BODY_BYTES
+from armwise_service.web.error_replies import RefusalError, Rejection, shortened
 from armwise_service.web.exposures import segment_attributes
 from armwise_service.web.intake import MAX_EVENTS, Intake, take_in
-from armwise_service.web.problems import RefusalError, Rejection, shortened
 from armwise_service.web.route import Call, Route, reply
 from armwise_service.web.runtime import Runtime
 

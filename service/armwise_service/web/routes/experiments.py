@@ -14,12 +14,12 @@ from armwise.errors import InputError
 from armwise.model.experiment import Experiment
 from armwise.results.report import Report
 from armwise_service.experiments import lifecycle
-from armwise_service.experiments.harm import resume_warnings
-from armwise_service.experiments.history import undone_by
+from armwise_service.experiments.edit_history import undone_by
+from armwise_service.experiments.resume_warning import resume_warnings
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.web.bodies import MAX_BODY_BYTES, decode
 from armwise_service.web.editing import edit, signature
-from armwise_service.web.problems import RefusalError
+from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.route import JSON, Call, Route, reply
 
 

@@ -12,7 +12,7 @@ from armwise.errors import InputError
 from armwise.model.values import Id, JsonObject, check_object, clean_user
 from armwise_service.assignment.assigner import Assignment, Reason
 from armwise_service.web.bodies import decode
-from armwise_service.web.problems import RefusalError
+from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.route import JSON, Call, ErrorFormat, Route, reply
 
 ErrorCode = Literal[
@@ -50,7 +50,7 @@ class FlagMetadata(msgspec.Struct):
     reason: Reason
 
 
-class Evaluation(msgspec.Struct):
+class FlagEvaluation(msgspec.Struct):
     """`value` and `variant` are both the arm's name."""
 
     key: str
@@ -63,7 +63,7 @@ class Evaluation(msgspec.Struct):
 class BulkEvaluation(msgspec.Struct):
     """Every experiment's arm for one user."""
 
-    flags: list[Evaluation]
+    flags: list[FlagEvaluation]
 
 
 class EvaluationFailure(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -121,10 +121,10 @@ def _user_of(call: Call) -> tuple[str, JsonObject]:
         raise _ContextError("INVALID_CONTEXT", str(error)) from None
 
 
-def _evaluation(key: str, assignment: Assignment) -> Evaluation:
+def _evaluation(key: str, assignment: Assignment) -> FlagEvaluation:
     arm, reason = assignment.arm.name, assignment.reason
     metadata = FlagMetadata(assignment.enrolled, reason)
-    return Evaluation(key, arm, arm, _FLAG_REASONS.get(reason, "STATIC"), metadata)
+    return FlagEvaluation(key, arm, arm, _FLAG_REASONS.get(reason, "STATIC"), metadata)
 
 
 def _failure(refusal: RefusalError, path_values: Mapping[str, str]) -> EvaluationFailure:
@@ -143,7 +143,7 @@ ROUTES = (
         "/ofrep/v1/evaluate/flags/{key}",
         evaluate_flag,
         "app",
-        {200: Evaluation},
+        {200: FlagEvaluation},
         EvaluationRequest,
         refusals=(404,),
         errors=_FAILURES,

@@ -87,7 +87,7 @@ def served(arm: Arm, timeout: float) -> "Served":
     """An arm's recommender, called as the service calls it."""
     from armwise.offline.recommenders.calling import NoAnswerError
     from armwise.offline.recommenders.loading import Served
-    from armwise_service.routing.client import RecommenderClient
+    from armwise_service.routing.recommender_client import RecommenderClient
     from armwise_service.routing.slates import RecommenderError, SlateRequest
 
     client = RecommenderClient()

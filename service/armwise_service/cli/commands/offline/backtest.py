@@ -11,7 +11,7 @@ from armwise_service.cli.commands.offline import _sources as sources
 from armwise_service.cli.commands.offline import _splitting as options
 from armwise_service.cli.commands.offline._scoring import Seed
 from armwise_service.cli.output import JsonFlag, print_json, progress
-from armwise_service.cli.settings import READING, with_settings
+from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import gevent
 
 from armwise.model.arm import Arm
 from armwise_service.routing.connections import Connections
-from armwise_service.routing.protocol import HttpRequest, build_request, read_reply
 from armwise_service.routing.slates import Answer, RecommenderError, SlateRequest
+from armwise_service.routing.wire_format import HttpRequest, build_request, read_reply
 
 MAX_REPLY_BYTES = 1024 * 1024
 _HOSTS_KEPT = 1000

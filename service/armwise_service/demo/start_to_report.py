@@ -10,7 +10,7 @@ from armwise.results.report import Report
 from armwise_service.archive.reporting import make_report
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.demo.recommender_server import serve_recommenders
-from armwise_service.demo.scenario import KEY, Scenario
+from armwise_service.demo.scenario import KEY, DemoScenario
 from armwise_service.demo.shop_app import ShopApp
 from armwise_service.demo.stack import Stack, throwaway_stack
 
@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_VISITS = 0.1
 class DemoRun:
     """A scenario played against a throwaway service."""
 
-    def __init__(self, scenario: Scenario, stack: Stack, urls: Mapping[str, str]) -> None:
+    def __init__(self, scenario: DemoScenario, stack: Stack, urls: Mapping[str, str]) -> None:
         self._scenario = scenario
         self._urls = urls
         self._stack = stack
@@ -28,7 +28,7 @@ class DemoRun:
 
     @classmethod
     @contextmanager
-    def started(cls, scenario: Scenario, bind: str | None) -> Iterator[Self]:
+    def started(cls, scenario: DemoScenario, bind: str | None) -> Iterator[Self]:
         """With the recommenders and the service up."""
         with serve_recommenders(scenario.recommenders) as urls, throwaway_stack(bind) as stack:
             yield cls(scenario, stack, urls)

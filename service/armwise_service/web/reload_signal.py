@@ -10,7 +10,7 @@ _LONGEST_WAIT_SECONDS = 1.0
 _VACANT = 0
 
 
-class Board:
+class ReloadSignal:
     """Shared memory, made before the fork: when the last edit was, and when each slot last read.
 
     The admin's request does the waiting, so that its next one sees the edit on any worker and no

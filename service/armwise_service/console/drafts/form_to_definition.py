@@ -14,7 +14,7 @@ from armwise.model.definition import Definition, Key
 from armwise.model.experiment import Experiment
 from armwise.model.plan import Plan
 from armwise_service.console.drafts.form import DraftForm, shown_values
-from armwise_service.console.fields import blame, blame_named, has_errors
+from armwise_service.console.form_fields import blame, blame_named, has_errors
 
 T = TypeVar("T")
 

@@ -17,8 +17,8 @@ from armwise.model.events import (
 )
 from armwise.model.experiment import Experiment
 from armwise_service.assignment.assigner import Assigner
-from armwise_service.demo.shop import SURVEY_CHANCE, Outcome, Shop
-from armwise_service.demo.truth import Slates
+from armwise_service.demo.shop import SURVEY_CHANCE, Shop, VisitOutcome
+from armwise_service.demo.true_values import Slates
 
 DAY = timedelta(days=1)
 _DAYS_OF_HABIT = 14
@@ -36,7 +36,7 @@ def past_clicks(shop: Shop, start: datetime, rng: np.random.Generator) -> list[C
 
 
 def reactions(
-    shop: Shop, user: str, request: str, outcome: Outcome, time: datetime | None
+    shop: Shop, user: str, request: str, outcome: VisitOutcome, time: datetime | None
 ) -> Iterator[BaseEvent]:
     """The clicks and the order of a visit whose slate was shown at `time`; None means now."""
     for item in outcome.clicked:

@@ -8,26 +8,28 @@ from armwise.model.columns import JSON_COLUMNS
 from armwise.model.events import EVENT_TYPES
 from armwise.render.text import shorten
 from armwise_service.archive.archive import Archive
-from armwise_service.log.base import Log
-from armwise_service.log.latest import PER_TYPE, Sighting, update_latest
+from armwise_service.log.base import KeyValueStore
+from armwise_service.log.latest import PER_TYPE, RecentEvent, update_latest
 
 _LONGEST_VALUE = 80
 
 
-def sight(log: Log, archive: Archive, events: pa.Table | None = None) -> None:
+def note_recent_events(
+    log: KeyValueStore, archive: Archive, events: pa.Table | None = None
+) -> None:
     """Bring the record of the latest events up to date. With no events it only drops some."""
     new = [] if events is None else _latest_of(events)
     update_latest(log, new, lambda ids: archive.forgotten().among(ids))
 
 
-def _latest_of(events: pa.Table) -> list[Sighting]:
+def _latest_of(events: pa.Table) -> list[RecentEvent]:
     order = pc.sort_indices(events["received"])
     types = events["type"].take(order)
     latest = (order.filter(pc.equal(types, name))[-PER_TYPE:].to_pylist() for name in EVENT_TYPES)
-    return [_sighting(events.slice(row, 1)) for rows in latest for row in reversed(rows)]
+    return [_in_brief(events.slice(row, 1)) for rows in latest for row in reversed(rows)]
 
 
-def _sighting(row: pa.Table) -> Sighting:
+def _in_brief(row: pa.Table) -> RecentEvent:
     [values] = row.to_pylist()
     type, user, id, received = map(values.pop, ("type", "user", "id", "received"))
     fields = {
@@ -36,4 +38,4 @@ def _sighting(row: pa.Table) -> Sighting:
         if value is not None
     }
     brief = {name: shorten(text, _LONGEST_VALUE) for name, text in fields.items()}
-    return Sighting(type, user, id or "", received, brief, values["alias"])
+    return RecentEvent(type, user, id or "", received, brief, values["alias"])

@@ -15,12 +15,12 @@ _STOP_SECONDS = 15.0
 logger = logging.getLogger(__name__)
 
 
-class Companion:
+class WorkerSupervisor:
     """Keeps one `armwise worker` running."""
 
     def __init__(self, settings: Settings) -> None:
         self._environment = dict(os.environ) | settings.environment()
-        # Never written to. It closes when the master and all web workers are gone, however they go.
+        # Nobody writes to this pipe. It closes once the master and all web workers have ended.
         self._lifeline, self._held_end = os.pipe()
         self._process: subprocess.Popen[bytes] | None = None
         self._started, self._delay = -_LONGEST_DELAY_SECONDS, 0.0
@@ -38,7 +38,7 @@ class Companion:
         if age >= self._delay:
             self._started = time.monotonic()
             self._process = subprocess.Popen(
-                armwise_command("companion"), stdin=self._lifeline, env=self._environment
+                armwise_command("supervised-worker"), stdin=self._lifeline, env=self._environment
             )
             logger.info("Started the worker", extra={"worker_pid": self._process.pid})
 
