@@ -1,14 +1,7 @@
 """Every SQL step, with what it reads and the columns that it gives. The order follows from that.
 
 A step is a file under sql/STAGE. It can name no table but its inputs, which it gets as variables.
-
-| stage | gives |
-| events | each event once |
-| people | who entered, under which ids |
-| rows | a row of tallies for each of them |
-| totals | counts `n` that add up over people, so that some people's part can be exchanged |
-| moments | what the statistics see |
-| refresh | the people with news, and their new rows among the others' |
+docs/architecture.md says what each stage is for.
 """
 
 from collections.abc import Callable, Iterable, Iterator

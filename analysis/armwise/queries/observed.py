@@ -40,6 +40,10 @@ _EVENT_TYPES = PLAIN_ROWS | {
     "clicks": "click",
     "conversions": "conversion",
     "credits": "click",
+    "lines": "conversion",
+    "places": "impression",
+    "predictions": "rating",
+    "scores": "click",
     "slates": "impression",
 }
 # What makes a user active, as far as the report has tallied it.
