@@ -97,8 +97,8 @@ class ArrayObservations(Observations):
         for place, users in enumerate(self._judged(self._run.rules.primary.metric, subset)):
             everyone = self._run.members[place][self._among(self._run.entries[place], subset)]
             sums = (
-                np.bincount(users.position % FOLDS, users.values["y"], FOLDS),
-                np.bincount(everyone % FOLDS, users.values.get("d"), FOLDS),
+                np.bincount(users.position % FOLDS, users.values["numer"], FOLDS),
+                np.bincount(everyone % FOLDS, users.values.get("denom"), FOLDS),
             )
             found[self._log.arms[place]] = Folds(*(one.astype(float).tolist() for one in sums))
         return found
@@ -156,12 +156,12 @@ class ArrayObservations(Observations):
         if not self._limited:
             return arms
         values = [dict(users.values) for users in arms]
-        if "d" in values[0]:
-            limit = _limit([arm["d"] for arm in values])
+        if "denom" in values[0]:
+            limit = _limit([arm["denom"] for arm in values])
             for arm in values:
-                scale = np.minimum(1, limit / np.maximum(arm["d"], 1))
-                arm["y"], arm["d"] = arm["y"] * scale, arm["d"] * scale
-        for name in () if metric in _SHARES else ("y", "y0"):
+                scale = np.minimum(1, limit / np.maximum(arm["denom"], 1))
+                arm["numer"], arm["denom"] = arm["numer"] * scale, arm["denom"] * scale
+        for name in () if metric in _SHARES else ("numer", "numer_covariate"):
             limit = _limit([arm[name] for arm in values])
             for arm in values:
                 arm[name] = np.minimum(arm[name], limit)
@@ -183,8 +183,8 @@ class ArrayObservations(Observations):
     def _by_arm(self, values: Values) -> list[_Users]:
         """Most users buy nothing, so a plain mean keeps only those who have something."""
         arms = self._run.members
-        if "d" not in values:
-            active = np.flatnonzero(values["y"] + values["y0"] > 0)
+        if "denom" not in values:
+            active = np.flatnonzero(values["numer"] + values["numer_covariate"] > 0)
             arms = [active[self._log.arm[active] == place] for place in range(len(arms))]
         return [
             _Users(users, self._log.entry[users], {name: v[users] for name, v in values.items()})
@@ -195,23 +195,26 @@ class ArrayObservations(Observations):
         orders, slates, others = self._log.orders, self._log.slates, self._log.other_clicks
         if metric == "conversion":
             return {
-                "y": np.sign(self._sum(orders, subset, until)),
-                "y0": np.sign(self._past(orders)),
+                "numer": np.sign(self._sum(orders, subset, until)),
+                "numer_covariate": np.sign(self._past(orders)),
             }
         if metric == "revenue":
             net = orders.value * (orders.refunded >= until)
-            return {"y": self._sum(orders, subset, until, net), "y0": self._past(orders, net)}
+            return {
+                "numer": self._sum(orders, subset, until, net),
+                "numer_covariate": self._past(orders, net),
+            }
         if metric == "fallback_rate":
-            y = self._sum(slates, subset, until, slates.fallback)
-            return {"y": y, "d": self._sum(slates, subset, until)}
-        values = {"y": self._sum(self._clicks, subset, until)}
-        values["y0"] = self._run.once("past clicks", lambda: self._past(others))
+            numer = self._sum(slates, subset, until, slates.fallback)
+            return {"numer": numer, "denom": self._sum(slates, subset, until)}
+        values = {"numer": self._sum(self._clicks, subset, until)}
+        values["numer_covariate"] = self._run.once("past clicks", lambda: self._past(others))
         if metric == "ctr":
-            values["d"] = SLATE_SIZE * self._sum(slates, subset, until)
+            values["denom"] = SLATE_SIZE * self._sum(slates, subset, until)
         elif metric == "clicks_all":
-            values["y"] += self._sum(others, subset, until)
+            values["numer"] += self._sum(others, subset, until)
         elif metric == "uptake":
-            values["y"] = np.sign(values["y"])
+            values["numer"] = np.sign(values["numer"])
         return values
 
     @cached_property
@@ -286,4 +289,4 @@ def _limit(arms: list[np.ndarray]) -> float:
 
 def _moments(values: Values, users: int) -> Moments:
     """Of so many users, of whom those without values have zeros."""
-    return Moments.from_arrays(**values) + Moments.from_summary(users - len(values["y"]), 0, 0)
+    return Moments.from_arrays(**values) + Moments.from_summary(users - len(values["numer"]), 0, 0)

@@ -8,7 +8,16 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed.figures import Options, WrongResultError
-from benchmarks.speed.rows import freshness, ingest, offline, recommending, refreshing, reports, s3, serving
+from benchmarks.speed.rows import (
+    freshness,
+    ingest,
+    offline,
+    recommending,
+    refreshing,
+    reports,
+    s3,
+    serving,
+)
 
 ROWS = {
     "assign": serving.assign,

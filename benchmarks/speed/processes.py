@@ -38,7 +38,9 @@ def measured(function, *arguments, warm_up=None, source=None):
     paths = [str(source / part) for part in ("analysis", "service")] if source else []
     env = os.environ | {"PYTHONPATH": os.pathsep.join(paths)} if source else None
     call = pickle.dumps((function, arguments, warm_up))
-    ended = subprocess.run(command("processes"), input=call, stdout=subprocess.PIPE, cwd=ROOT, env=env)
+    ended = subprocess.run(
+        command("processes"), input=call, stdout=subprocess.PIPE, cwd=ROOT, env=env
+    )
     if ended.returncode:
         raise WrongResultError(f"{function} ended with {ended.returncode}")
     return Run(*pickle.loads(ended.stdout))

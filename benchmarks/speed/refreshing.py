@@ -1,6 +1,7 @@
 """What the refresh rows time: the worker's work on a data folder, at a moment in its past."""
 
 import pickle
+import shutil
 
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -13,6 +14,9 @@ from armwise_service.archive.archive import Archive
 from armwise_service.archive.listing import list_events
 from armwise_service.settings import Settings
 from benchmarks.speed.logs import HELD
+from benchmarks.speed.reporting import means_of
+
+_RECORDS = "records.pickle"
 
 
 def archive_held(data, since, until):
@@ -25,9 +29,19 @@ def archive_held(data, since, until):
     return len(events)
 
 
+def first_refresh(data, experiment, as_of, record):
+    """One that finds looks on record but no cache, and leaves none."""
+    (data / _RECORDS).write_bytes(pickle.dumps({experiment.key: record}))
+    try:
+        return refresh(data, [experiment], as_of, None)
+    finally:
+        (data / _RECORDS).unlink()
+        shutil.rmtree(data / "cache")
+
+
 def refresh(data, experiments, as_of, threads=1):
     """Bring every report up to a moment. Gives the first one's metric -> arm -> mean."""
-    place, kept = Archive(Settings(data=data).archive_location).place, data / "records.pickle"
+    place, kept = Archive(Settings(data=data).archive_location).place, data / _RECORDS
     records = pickle.loads(kept.read_bytes()) if kept.exists() else {}
     spans, reports = [spans_read(experiment, None) for experiment in experiments], []
     with locked(data / "cache") as cache:
@@ -47,7 +61,4 @@ def refresh(data, experiments, as_of, threads=1):
                 records[experiment.key] = record.followed_by(made.news)
                 reports.append(made.report)
     kept.write_bytes(pickle.dumps(records))
-    return {
-        name: {arm: value.mean for arm, value in result.arms.items()}
-        for name, result in reports[0].metrics.items()
-    }
+    return means_of(reports[0])

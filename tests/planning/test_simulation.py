@@ -75,7 +75,7 @@ def past_like(definition):
     bought, before = (rng.random((2, 20_000)) < 2 * taste).astype(float)
     metrics = {
         "ctr": Outcomes(clicks, rng.random(20_000) < 0.6, shown, rng.binomial(20, taste) / 20),
-        "conversion": replace(Outcomes.of_all(bought), y0=before),
+        "conversion": replace(Outcomes.of_all(bought), numer_covariate=before),
     }
     return definition, Population("the past", metrics)
 

@@ -11,7 +11,7 @@ import pytest
 
 from armwise.model.events import EVENT_TYPES
 from armwise.queries.events import open_events
-from armwise.queries.observed import Judged
+from armwise.queries.observed import JudgedMetrics
 from armwise.queries.scope import ReportScope
 from armwise.queries.source import EventLog
 from armwise.reporting.api import experiment_of, report
@@ -75,7 +75,7 @@ def test_each_look_has_the_mature_users_as_the_log_then_knew_them(seed, stop):
     defined = experiment_of(experiment(stop=stop, plan=PLAN))
     judged = [defined.plan.metric(name) for name in (PLAN["primary"], *PLAN["guardrails"])]
     with open_events(log_of(events)) as log, log.study(ReportScope.of(defined, now)) as study:
-        rows = study.tally(judged, Judged.of(judged, paired=False, has_slates=True))
+        rows = study.tally(judged, JudgedMetrics.of(judged, paired=False, has_slates=True))
         for look in map(at, range(7, 22, 2)):
             known = [e for e in events if e["received"] <= look]
             cutoff = min(look - timedelta(days=2), stop or now) - WINDOW
@@ -99,7 +99,7 @@ def test_history_is_only_what_was_done_under_the_ids_known_at_entry():
     events, defined = messy_log(8), experiment_of(experiment(plan=PLAN))
     users, metric = oracle.users_of(events, WINDOW, at(30)), defined.plan.metric("response_rate")
     with open_events(log_of(events)) as log, log.study(ReportScope.of(defined, at(30))) as study:
-        rows = study.tally([], Judged([metric], []))
+        rows = study.tally([], JudgedMetrics([metric], []))
         found = rows.now.measure([metric.name], Subset())[metric.name]
         early = rows.now.measure([metric.name], Subset(without_later_ids=True))[metric.name]
     for arm in "ab":

@@ -10,8 +10,8 @@ from armwise.metrics.metric import Metric
 from armwise.metrics.quantities import Tally
 from armwise.model.events import EVENT_TYPES
 from armwise.queries.engine import sql_fields
+from armwise.queries.extracts import clean_events, explored_slates, per_user
 from armwise.queries.graph import PLAIN_ROWS, STEPS
-from armwise.queries.history import clean_events, explored_slates, per_user
 from armwise.queries.run import Run
 from armwise.reporting.api import experiment_of
 from tests.incremental.world import World
@@ -57,14 +57,20 @@ def test_every_step_gives_the_columns_that_it_declares(tmp_path, monkeypatch):
         return sql
 
     monkeypatch.setattr(Run, "_render", describing)
+    with_metrics(monkeypatch, **{f"all_{rows}": Tally(rows) for rows in PLAIN_ROWS})
     events = messy_log(1, people=40)
+    events += [
+        e for arm in "ab" for e in (exposure(arm, arm, 10.1), impression(arm, 10.2, "r", "p"))
+    ]
     events += [events[0], events[0] | {"properties": {"a": 1}}]
     plan = {"primary": "revenue", "window_days": 1, "segments": ["device"]}
     defined, world = experiment_of(experiment(plan=plan)), World(tmp_path)
-    for day in (9, 10):
+    for day in (9, 10, 10.25):
         world.recent = [e for e in events if e["time"] < at(day)]
         world.refresh([defined], at(day + 0.5))
-    report_of([exposure("u", "a"), impression("u", 1, "r", "p", teams=["a"])], 2, design="interleave")
+    report_of(
+        [exposure("u", "a"), impression("u", 1, "r", "p", teams=["a"])], 2, design="interleave"
+    )
     per_user(log_of(events), defined.plan, ["revenue"])
     explored_slates(log_of(events), defined)
     list(clean_events(log_of(events)))

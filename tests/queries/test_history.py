@@ -7,7 +7,7 @@ import pytest
 from armwise.errors import InputError
 from armwise.model.columns import EVENT_SCHEMA, from_table
 from armwise.model.plan import Plan
-from armwise.queries.history import clean_events, explored_slates, per_user
+from armwise.queries.extracts import clean_events, explored_slates, per_user
 from armwise.queries.source import EventLog, spans_needed
 from armwise.reporting.api import experiment_of
 from tests.support.logs import (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from armwise.queries.events import open_events
-from armwise.queries.observed import Judged
+from armwise.queries.observed import JudgedMetrics
 from armwise.queries.scope import ReportScope
 from armwise.reporting.api import experiment_of
 from tests.support.logs import at, experiment, exposure, impression, log_of
@@ -26,7 +26,7 @@ def moments():
     defined = experiment_of(experiment(ARMS))
     metrics = [defined.plan.metric(name) for name in ("latency_p95", "coverage")]
     with open_events(log_of(events)) as log, log.study(ReportScope.of(defined, at(2))) as study:
-        users = study.tally(metrics, Judged([], []))
+        users = study.tally(metrics, JudgedMetrics([], []))
         with users.choose() as everyone:
             return everyone.measure(metrics[:1])[0] | users.variety(slates, pooled=False)
 

@@ -4,19 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from armwise.render.plots import Axis, Series, Span, bar_plot, interval_bars, line_plot
+from armwise.render.plots import Axis, IntervalBar, Series, bar_plot, interval_bars, line_plot
 from armwise.render.plots.axes import Scale
 
 
 def test_an_interval_is_drawn_where_its_numbers_are():
-    (bar,) = interval_bars([Span("a", 0.1, (-0.1, 0.2))], Axis("", limits=(-0.2, 0.3)))
+    (bar,) = interval_bars([IntervalBar("a", 0.1, (-0.1, 0.2))], Axis("", limits=(-0.2, 0.3)))
     assert 'class="zero" x1="40.0%"' in bar
     assert 'class="span" x1="20.0%" x2="80.0%"' in bar
     assert 'cx="60.0%"' in bar
 
 
 def test_an_estimate_off_the_scale_is_an_arrow_and_no_dot_at_the_edge():
-    (bar,) = interval_bars([Span("a", 9, (8, 10))], Axis("", limits=(-1, 1)))
+    (bar,) = interval_bars([IntervalBar("a", 9, (8, 10))], Axis("", limits=(-1, 1)))
     assert "<circle" not in bar
     assert '<svg x="100%"><path' in bar
 

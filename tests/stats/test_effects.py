@@ -55,21 +55,30 @@ def test_hillstrom_has_its_known_effects(hillstrom, arm, metric):
 def test_hillstrom_has_its_known_cuped_effects(hillstrom, arm):
     known = expected("hillstrom")["comparisons"][arm]["spend_cuped_on_history"]["theta_two_arms"]
     tables = (hillstrom["No E-Mail"], hillstrom[arm])
-    found = effect(*(Moments.from_arrays(t["spend"], y0=t["history"]) for t in tables)).cuped
+    found = effect(
+        *(Moments.from_arrays(t["spend"], numer_covariate=t["history"]) for t in tables)
+    ).cuped
     assert found.diff == pytest.approx(known["abs_lift"], rel=1e-8)
     assert found.diff_ci == pytest.approx(known["abs_ci"], rel=1e-8)
     assert found.p == pytest.approx(known["welch_p"], rel=1e-6, abs=0)
 
 
-@pytest.mark.parametrize("covariates", [(), ("y0",), ("y0", "d0")])
+@pytest.mark.parametrize(
+    "covariates", [(), ("numer_covariate",), ("numer_covariate", "denom_covariate")]
+)
 def test_tea_tasting_agrees_on_a_ratio(covariates):
     rng = np.random.default_rng(1)
     taste, variant = rng.beta(2, 8, 300), rng.random(300) < 0.3
-    d, d0 = rng.poisson(20, (2, 300)) + 1
-    table = pd.DataFrame({"variant": variant.astype(int), "d": d, "d0": d0})
-    table["y"], table["y0"] = rng.binomial(d, taste + 0.03 * variant), rng.binomial(d0, taste)
-    theirs = tea_tasting.RatioOfMeans("y", "d", *covariates).analyze(table, 0, 1, "variant")
-    columns = ["y", "d", *covariates]
+    denom, denom_covariate = rng.poisson(20, (2, 300)) + 1
+    table = pd.DataFrame(
+        {"variant": variant.astype(int), "denom": denom, "denom_covariate": denom_covariate}
+    )
+    table["numer"], table["numer_covariate"] = (
+        rng.binomial(denom, taste + 0.03 * variant),
+        rng.binomial(denom_covariate, taste),
+    )
+    theirs = tea_tasting.RatioOfMeans("numer", "denom", *covariates).analyze(table, 0, 1, "variant")
+    columns = ["numer", "denom", *covariates]
     ours = effect(*(Moments.from_arrays(*t[columns].T.values) for _, t in table.groupby("variant")))
     ours = ours.cuped if covariates else ours
     assert [*ours.diff_ci, *ours.lift_ci, ours.p] == pytest.approx(
@@ -105,9 +114,9 @@ def test_small_counts_get_fisher_and_newcombe(counts):
 
 
 @given(st.integers(1, 9), st.integers(0, 300), st.integers(0, 100), st.integers(2, 10**6))
-def test_fishers_test_counts_the_tables_that_are_no_likelier(a, b, c, d):
-    found = fisher_p(Count(a, a + b), Count(c, c + d))
-    assert found == pytest.approx(by_enumeration(a, a + b, c, c + d), rel=1e-6, abs=0)
+def test_fishers_test_counts_the_tables_that_are_no_likelier(a, b, c, denom):
+    found = fisher_p(Count(a, a + b), Count(c, c + denom))
+    assert found == pytest.approx(by_enumeration(a, a + b, c, c + denom), rel=1e-6, abs=0)
 
 
 def test_none_against_fifty_has_a_tiny_p_and_no_lift():
@@ -153,8 +162,10 @@ values = st.lists(st.sampled_from([0, 0, 1, 1, 2, -3, 0.1, 1e-9, 1e15]), max_siz
 
 @given(values, values, st.booleans(), st.booleans())
 def test_any_small_input_gives_finite_numbers_or_a_reason(control, arm, ratio, history):
-    def moments(y):
-        return Moments.from_arrays(y, np.abs(y[::-1]) if ratio else None, y if history else None)
+    def moments(numer):
+        return Moments.from_arrays(
+            numer, np.abs(numer[::-1]) if ratio else None, numer if history else None
+        )
 
     found = effect(moments(control), moments(arm))
     json.dumps(msgspec.to_builtins(found), allow_nan=False)
@@ -165,12 +176,14 @@ def test_any_small_input_gives_finite_numbers_or_a_reason(control, arm, ratio, h
 
 def test_the_skewness_of_a_difference_matches_resampling():
     rng = np.random.default_rng(2)
-    y = rng.exponential(size=2000)
-    diffs = rng.choice(y, (40_000, 10)).mean(1) - rng.choice(y, (40_000, 90)).mean(1)
-    found = contrast(Moments.from_arrays(y[:1800]), Moments.from_arrays(y[1800:]))
+    numer = rng.exponential(size=2000)
+    diffs = rng.choice(numer, (40_000, 10)).mean(1) - rng.choice(numer, (40_000, 90)).mean(1)
+    found = contrast(Moments.from_arrays(numer[:1800]), Moments.from_arrays(numer[1800:]))
     # Twenty times the users have 1/√20 of the skew.
     assert found.skewness * math.sqrt(20) == pytest.approx(stats.skew(diffs), abs=0.04)
-    assert contrast(Moments.from_arrays(y[:1000]), Moments.from_arrays(y[1000:])).skewness == 0
+    assert (
+        contrast(Moments.from_arrays(numer[:1000]), Moments.from_arrays(numer[1000:])).skewness == 0
+    )
 
 
 def test_a_preference_is_a_one_sample_t_test():
@@ -203,7 +216,11 @@ print(holm([0.03, None]), benjamini_hochberg([]), {"statsmodels", "scipy.stats"}
 
 
 def test_the_primary_metric_is_corrected_apart_from_the_rest():
-    ps = {"main": {"b": 0.01, "c": 0.04}, "x": {"b": 0.01, "c": None}, "y": {"b": 0.5, "c": 0.03}}
+    ps = {
+        "main": {"b": 0.01, "c": 0.04},
+        "x": {"b": 0.01, "c": None},
+        "numer": {"b": 0.5, "c": 0.03},
+    }
     effects = {m: {arm: Effect(p=p) for arm, p in by_arm.items()} for m, by_arm in ps.items()}
     found = [
         e.p_adjusted for by_arm in corrected(effects, "main").values() for e in by_arm.values()

@@ -162,7 +162,13 @@ def test_a_blind_decision_is_the_same_whichever_arm_leads_or_is_held_back():
     guarded = rules(blind=True, guardrails=(Criterion("visits", margin=0.5),))
     up, down, held = (judge(guarded, s, on=20) for s in (Script(2), Script(-2), Script(9, -2)))
     assert (
-        len({(d.why, d.next_look, str(d.looks), str(d.guardrails)) for d in (up, down, held)}) == 1
+        len(
+            {
+                (denom.why, denom.next_look, str(denom.looks), str(denom.guardrails))
+                for denom in (up, down, held)
+            }
+        )
+        == 1
     )
     assert held.looks[0].z is held.looks[0].effects is msgspec.UNSET
     assert (held.looks[0].held_back, held.guardrails, held.forecast) == ([], [], {})
@@ -190,7 +196,9 @@ def test_history_decides_where_the_plain_effect_cannot():
     before, noise = rng.normal(10, 10, 20_000), rng.normal(0, 1, (2, 20_000))
     after = {"old": before + noise[0], "new": before + noise[1] + 0.1}
     for history, verdict in ((None, "inconclusive"), (before, "ship")):
-        arms = {arm: Moments.from_arrays(y, y0=history) for arm, y in after.items()}
+        arms = {
+            arm: Moments.from_arrays(numer, numer_covariate=history) for arm, numer in after.items()
+        }
         assert one_look(rules(**AT_ONCE), {"clicks": arms}).verdict == verdict
 
 

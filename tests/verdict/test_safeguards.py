@@ -139,7 +139,7 @@ def test_where_history_leaves_only_a_skewed_remainder_the_plain_effect_is_judged
     arms = {}
     for arm, n in (("old", 38_000), ("new", 2000)):
         before = rng.normal(50, 10, n)
-        arms[arm] = Moments.from_arrays(before + some(n // 200, n, 30), y0=before)
+        arms[arm] = Moments.from_arrays(before + some(n // 200, n, 30), numer_covariate=before)
     [look] = one_look(rules(weights={"old": 95, "new": 5}), {"clicks": arms}).looks
     assert look.effects["new"].diff == pytest.approx(arms["new"].value - arms["old"].value)
     assert look.effects["new"].diff_ci is not None

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from armwise.incremental.copies import Hashes, read_parquet
+from armwise.incremental.copies import read_parquet
 from armwise.incremental.event_index import EventIndex, Source
 from armwise.incremental.news import SomePeople, erased_from, is_much
 from armwise.incremental.stored_rows import State, StoredRows, key_of
@@ -205,7 +205,6 @@ class _CachedEvents(Events):
             much = is_much(events, self._index)
             self._latest = key, None if much else self._fetch([ids, erased_from(state)])
         return self._latest[1]
-
 
 
 def _covers(spans: Collection[Spans], kind: str, day: date) -> bool:

@@ -79,7 +79,7 @@ def schema_of(kind: str) -> pa.Schema:
     return pa.schema({"row_id": pa.int64(), **named, "user_hash": pa.uint64(), "seen": pa.int64()})
 
 
-class Selection:
+class RowPicker:
     """Picks the rows of some ids, which are given by their sorted hashes."""
 
     def __init__(self, hashes: Hashes) -> None:

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from armwise.incremental.copies import (
     Hashes,
-    Selection,
+    RowPicker,
     column_in,
     positions,
     read_copy,
@@ -125,7 +125,7 @@ class EventIndex:
 
     def events_of(self, engine: DuckDB, ids: Hashes, types: Collection[str]) -> dict[str, Result]:
         """Some types' events of some ids, as tables. The other types' tables are empty."""
-        selection, found = Selection(ids), {}
+        selection, found = RowPicker(ids), {}
         for kind in EVENT_TYPES:
             batches = selection.rows_of(kind, self._paths_of(kind) if kind in types else [])
             stream = pa.RecordBatchReader.from_batches(schema_of(kind), batches)

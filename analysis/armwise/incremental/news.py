@@ -33,7 +33,13 @@ def erased_from(state: State) -> Hashes:
 class SomePeople(ExitStack):
     """Some ids, with all that are linked to them. Closing it frees their events."""
 
-    def __init__(self, engine: DuckDB, index: EventIndex, ids: Sequence[Hashes], types: Collection[str] = EVENT_TYPES) -> None:
+    def __init__(
+        self,
+        engine: DuckDB,
+        index: EventIndex,
+        ids: Sequence[Hashes],
+        types: Collection[str] = EVENT_TYPES,
+    ) -> None:
         super().__init__()
         self._engine = engine
         self.ids = index.with_linked(np.concatenate(ids))

@@ -42,13 +42,13 @@ TEAM_PLACES = Metric(
 def before_exposure(primary: Metric) -> Metric | None:
     """The primary metric's covariate, as a metric."""
     parts = parts_of(primary)
-    if "y0" not in parts:
+    if "numer_covariate" not in parts:
         return None
     return Metric(
         name="before exposure",
         about="",
-        numerator=parts["y0"],
-        denominator=parts.get("d0"),
+        numerator=parts["numer_covariate"],
+        denominator=parts.get("denom_covariate"),
         binary=primary.binary and not primary.of_slates,
         covariate=None,
     )
@@ -57,7 +57,7 @@ def before_exposure(primary: Metric) -> Metric | None:
 def users_limited(metric: Metric) -> Metric | None:
     """The share of users whose part in a judged metric is limited, if any can be."""
     plain, limited = parts_of(metric), limited_parts_of(metric)
-    changed = [name for name in ("y", "d") if plain.get(name) != limited.get(name)]
+    changed = [name for name in ("numer", "denom") if plain.get(name) != limited.get(name)]
     if not changed:
         return None
     differs = " OR ".join(f"{{{2 * n}}} <> {{{2 * n + 1}}}" for n in range(len(changed)))

@@ -12,20 +12,20 @@ LIMIT_FACTOR, LIMIT_LEVEL = 3, 0.99
 
 def parts_of(metric: Metric) -> dict[str, Quantity]:
     """The metric's variables, by the names that `Moments` has for them."""
-    found = {"y": metric.numerator}
+    found = {"numer": metric.numerator}
     if metric.denominator is not None:
-        found["d"] = metric.denominator
+        found["denom"] = metric.denominator
     if metric.covariate is None or metric.statistic != "ratio":
         return found
     if metric.covariate != "itself":
-        return found | {"y0": metric.covariate}
+        return found | {"numer_covariate": metric.covariate}
     if metric.of_slates:
-        return found | {"y0": in_history(ALL_CLICKS)}
-    found["y0"] = in_history(metric.numerator)
+        return found | {"numer_covariate": in_history(ALL_CLICKS)}
+    found["numer_covariate"] = in_history(metric.numerator)
     if metric.denominator is not None:
-        found["d0"] = in_history(metric.denominator)
+        found["denom_covariate"] = in_history(metric.denominator)
     elif metric.among is not None:
-        found["d0"] = formula("CASE WHEN {0} > 0 THEN 1 END", in_history(metric.among))
+        found["denom_covariate"] = formula("CASE WHEN {0} > 0 THEN 1 END", in_history(metric.among))
     return found
 
 
@@ -34,7 +34,7 @@ def limited_parts_of(metric: Metric) -> dict[str, Quantity]:
     parts = parts_of(metric)
     if metric.statistic != "ratio":
         return parts
-    for above, below in (("y", "d"), ("y0", "d0")):
+    for above, below in (("numer", "denom"), ("numer_covariate", "denom_covariate")):
         numerator, denominator = parts.get(above), parts.get(below)
         if numerator is None or not is_unbounded(numerator):
             continue
@@ -47,7 +47,7 @@ def limited_parts_of(metric: Metric) -> dict[str, Quantity]:
             value = formula("{0} * {1}", numerator, weight)
             parts[below] = formula("{0} * {1}", denominator, weight)
         # A very slow list is no fault of the data: it is what a guardrail on latency is for.
-        if metric.family != "service" or above == "y0":
+        if metric.family != "service" or above == "numer_covariate":
             value = formula("GREATEST(LEAST({0}, {1}), -{1})", value, limit_of(numerator))
         parts[above] = value
     return parts

@@ -1,7 +1,7 @@
 """Before an experiment starts: the users that it needs, and what to expect of it."""
 
 from armwise.planning.baselines import Baseline, parse_baselines, simulated_users
-from armwise.planning.history import past_users
+from armwise.planning.from_the_log import past_users
 from armwise.planning.population import Population
 from armwise.planning.results import Simulation, Sizing
 from armwise.planning.simulation import simulate

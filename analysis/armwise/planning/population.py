@@ -21,21 +21,21 @@ _FEWEST_MOVED = 5
 class Outcomes:
     """One metric, with an entry per user. The variables are those of `Moments`."""
 
-    y: Floats
+    numer: Floats
     # Whether the user counts for the metric, as one who gave no rating does not.
     counted: NDArray[np.bool_]
-    d: Floats | None = None
-    y0: Floats | None = None
+    denom: Floats | None = None
+    numer_covariate: Floats | None = None
 
     @classmethod
-    def of_all(cls, y: Floats) -> Self:
+    def of_all(cls, numer: Floats) -> Self:
         """A plain mean, for which everyone counts."""
-        return cls(y, np.ones(len(y), dtype=bool))
+        return cls(numer, np.ones(len(numer), dtype=bool))
 
     @property
     def variables(self) -> dict[str, Floats]:
         """Those that the metric has, by name."""
-        named = {"y": self.y, "d": self.d, "y0": self.y0}
+        named = {"numer": self.numer, "denom": self.denom, "numer_covariate": self.numer_covariate}
         return {name: values for name, values in named.items() if values is not None}
 
     @property
@@ -51,21 +51,21 @@ class Outcomes:
     def lifted(self, criterion: Criterion, lift: float, rng: np.random.Generator) -> Self:
         """The same users under a better arm: more of them succeed, or each value is scaled."""
         if not criterion.share:
-            return replace(self, y=self.y * (1 + lift))
-        moved = round(abs(lift) * self.y[self.counted].sum())
+            return replace(self, numer=self.numer * (1 + lift))
+        moved = round(abs(lift) * self.numer[self.counted].sum())
         if moved < _FEWEST_MOVED:
             raise InputError(
                 f"{criterion.metric} is too rare to simulate a lift of {lift:.2%}: "
                 "`armwise plan` can still work out the users"
             )
-        candidates = np.flatnonzero(self.counted & (self.y == (lift < 0)))
-        y = self.y.copy()
-        y[rng.permutation(candidates)[:moved]] = lift > 0
-        return replace(self, y=y)
+        candidates = np.flatnonzero(self.counted & (self.numer == (lift < 0)))
+        numer = self.numer.copy()
+        numer[rng.permutation(candidates)[:moved]] = lift > 0
+        return replace(self, numer=numer)
 
     def preferring(self, preference: float, rng: np.random.Generator) -> Self:
         """Interleaving's scores with this mean. Users who favoured neither arm still do not."""
-        decided = rng.permutation(np.flatnonzero(self.counted & (self.y != 0)))
+        decided = rng.permutation(np.flatnonzero(self.counted & (self.numer != 0)))
         lead = preference * self.counted.sum()
         if 0 < lead < 2 * _FEWEST_MOVED:
             raise InputError(
@@ -73,10 +73,10 @@ class Outcomes:
                 "`armwise plan` can still work out the users"
             )
         in_favour, odd = divmod(len(decided) + round(lead), 2)
-        y = self.y.copy()
-        y[decided] = np.where(np.arange(len(decided)) < in_favour, 1, -1)
-        y[decided[in_favour : in_favour + odd]] = 0  # or the mean would be one user out
-        return replace(self, y=y)
+        numer = self.numer.copy()
+        numer[decided] = np.where(np.arange(len(decided)) < in_favour, 1, -1)
+        numer[decided[in_favour : in_favour + odd]] = 0  # or the mean would be one user out
+        return replace(self, numer=numer)
 
 
 @dataclass(frozen=True, slots=True)

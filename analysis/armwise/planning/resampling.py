@@ -63,7 +63,9 @@ class Columns:
         self._first: dict[str, int] = {}
         self.width = 0
         for name, outcomes in metrics.items():
-            asked = terms(outcomes.d is not None, outcomes.y0 is not None, skew=True)
+            asked = terms(
+                outcomes.denom is not None, outcomes.numer_covariate is not None, skew=True
+            )
             self._terms[name], self._first[name] = asked, self.width
             self.width += 1 + len(asked)
 
@@ -87,7 +89,7 @@ class Columns:
 
         def mean(*names: str) -> Floats:
             # Where the metric lacks them, the denominator is 1 and the history 0.
-            term = tuple(sorted(name for name in names if name != "d" or ("d",) in places))
+            term = tuple(sorted(name for name in names if name != "denom" or ("denom",) in places))
             return (own[..., places[term]] if term in places else 0) / own[..., 0]
 
         return mean

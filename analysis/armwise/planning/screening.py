@@ -72,13 +72,22 @@ class _Sample:
     def __init__(self, cohorts: Cohorts, criterion: Criterion, sums: Floats) -> None:
         self._mean = cohorts.columns.means(criterion.metric, sums)
         self.n = sums[..., cohorts.columns.of(criterion.metric).start]
-        self.value, self.before = self._mean("y") / self._mean("d"), self._mean("y0")
+        self.value, self.before = (
+            self._mean("numer") / self._mean("denom"),
+            self._mean("numer_covariate"),
+        )
 
     def variance(self, slope: Floats | float = 0) -> Floats:
         """Of one user's part in the metric, less `slope` times their history."""
         mean, value = self._mean, self.value
-        plain = mean("y", "y") - 2 * value * mean("y", "d") + value**2 * mean("d", "d")
-        return plain / mean("d") ** 2 - 2 * slope * self._covariance + slope**2 * self._of_history
+        plain = (
+            mean("numer", "numer")
+            - 2 * value * mean("numer", "denom")
+            + value**2 * mean("denom", "denom")
+        )
+        return (
+            plain / mean("denom") ** 2 - 2 * slope * self._covariance + slope**2 * self._of_history
+        )
 
     @property
     def slope(self) -> Floats:
@@ -89,17 +98,22 @@ class _Sample:
     def skewness(self) -> Floats:
         """Of one user's part in the metric."""
         mean, value = self._mean, self.value
-        cubes = mean("y", "y", "y") - 3 * value * mean("y", "y", "d")
-        cubes += 3 * value**2 * mean("y", "d", "d") - value**3 * mean("d", "d", "d")
-        return cubes / mean("d") ** 3 / self.variance() ** 1.5
+        cubes = mean("numer", "numer", "numer") - 3 * value * mean("numer", "numer", "denom")
+        cubes += 3 * value**2 * mean("numer", "denom", "denom") - value**3 * mean(
+            "denom", "denom", "denom"
+        )
+        return cubes / mean("denom") ** 3 / self.variance() ** 1.5
 
     @property
     def _covariance(self) -> Floats:
-        return (self._mean("y", "y0") - self.value * self._mean("d", "y0")) / self._mean("d")
+        return (
+            self._mean("numer", "numer_covariate")
+            - self.value * self._mean("denom", "numer_covariate")
+        ) / self._mean("denom")
 
     @property
     def _of_history(self) -> Floats:
-        return self._mean("y0", "y0") - self.before**2
+        return self._mean("numer_covariate", "numer_covariate") - self.before**2
 
 
 def _contrasts(

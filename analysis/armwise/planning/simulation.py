@@ -119,8 +119,8 @@ def _users(
     primary = setting.rules.primary
     metrics = {name: population.metrics[name] for name in setting.spreads}
     # One order for metrics of equal length keeps each past user's values together.
-    orders = {n: fill(n, rng) for n in sorted({len(metric.y) for metric in metrics.values()})}
-    metrics = {name: metric.take(orders[len(metric.y)]) for name, metric in metrics.items()}
+    orders = {n: fill(n, rng) for n in sorted({len(metric.numer) for metric in metrics.values()})}
+    metrics = {name: metric.take(orders[len(metric.numer)]) for name, metric in metrics.items()}
     judged = metrics[primary.metric]
     if setting.rules.paired:
         return (
@@ -135,7 +135,7 @@ def _final_lifts(cohorts: Cohorts, arm: str) -> list[float]:
     sums = cohorts.sums[:, cohorts.timeline.cuts_for(rules.primary.metric)[-1]]
     mean = cohorts.columns.means(rules.primary.metric, sums)
     with np.errstate(all="ignore"):
-        values = dict(zip(cohorts.arms, (mean("y") / mean("d")).T, strict=True))
+        values = dict(zip(cohorts.arms, (mean("numer") / mean("denom")).T, strict=True))
         lifts = values[arm] if rules.paired else values[arm] / values[rules.control].clip(0) - 1
     return list(map(float, lifts))
 

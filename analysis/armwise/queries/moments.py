@@ -88,11 +88,16 @@ class Chosen:
         asked = []
         for metric, own in zip(metrics, parts, strict=True):
             names = {k: variables.of(v) for k, v in self._variables(metric, own, mature_by).items()}
-            wanted = terms("d" in own, "y0" in own, "d0" in own, metric.name in skewed)
+            wanted = terms(
+                "denom" in own,
+                "numer_covariate" in own,
+                "denom_covariate" in own,
+                metric.name in skewed,
+            )
             sums = {
                 t: aggregates.of(f"SUM({' * '.join(map(names.__getitem__, t))})") for t in wanted
             }
-            asked.append((metric, aggregates.of(f"COUNT({names['y']})"), sums))
+            asked.append((metric, aggregates.of(f"COUNT({names['numer']})"), sums))
 
         found: dict[Any, Measured] = defaultdict(lambda: {metric.name: {} for metric in metrics})
         rows = self.run.rows(

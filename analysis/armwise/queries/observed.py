@@ -18,7 +18,7 @@ from armwise.queries.arrays import columns_of
 from armwise.queries.engine import Result
 from armwise.queries.graph import PLAIN_ROWS
 from armwise.queries.moments import Choice, Chosen, Groups, choose
-from armwise.queries.person_rows import PersonRows, Wanted, column_of
+from armwise.queries.person_rows import PersonRows, WantedTallies, column_of
 from armwise.queries.run import Run
 from armwise.queries.scope import FOREVER, ReportScope, micros, moment
 from armwise.results.record import Folds
@@ -52,14 +52,14 @@ _MOST_ACTIVE = 0.001
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedMetrics:
     """The judged metrics, the primary one first, and those that the doubts read."""
 
     metrics: Sequence[Metric]
     diagnostics: Sequence[Metric]
 
     @classmethod
-    def of(cls, metrics: Sequence[Metric], *, paired: bool, has_slates: bool) -> "Judged":
+    def of(cls, metrics: Sequence[Metric], *, paired: bool, has_slates: bool) -> "JudgedMetrics":
         """Nothing is tallied for a doubt that cannot arise."""
         if paired:
             return cls(metrics, [TEAM_PLACES])
@@ -71,9 +71,9 @@ class Judged:
         return [tally for tally in tallies_of(self.metrics) if tally.follows_entry]
 
     @property
-    def wanted(self) -> Wanted:
+    def wanted(self) -> WantedTallies:
         """All that a look reads."""
-        return Wanted.of(tallies_of([*self.metrics, *self.diagnostics]), self.timed)
+        return WantedTallies.of(tallies_of([*self.metrics, *self.diagnostics]), self.timed)
 
     def watched(self) -> dict[Tally, Metric]:
         """One tally for each set of events that is watched for gaps, with its metric."""
@@ -81,7 +81,7 @@ class Judged:
         for metric in self.metrics:
             parts = parts_of(metric)
             # More fallbacks on some days are what such a guardrail measures, and no fault.
-            names = ("d",) if metric.family == "service" else ("y", "d")
+            names = ("denom",) if metric.family == "service" else ("numer", "denom")
             for tally in (t for name in names if name in parts for t in tallies_in(parts[name])):
                 if tally.follows_entry:
                     found.setdefault((tally.rows, tally.where), (tally, metric))
@@ -95,7 +95,7 @@ class Observed(Observations):
         self,
         run: Run,
         scope: ReportScope,
-        judged: Judged,
+        judged: JudgedMetrics,
         rows: Callable[[], PersonRows],
         *,
         rows_end: int,

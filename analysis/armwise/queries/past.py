@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from armwise.metrics.quantities import DAY
 from armwise.model.events import EVENT_TYPES
 from armwise.queries.engine import NOTHING, Result
-from armwise.queries.person_rows import PersonRows, Wanted, currency_in, merge, tally
+from armwise.queries.person_rows import PersonRows, WantedTallies, currency_in, merge, tally
 from armwise.queries.run import Run
 from armwise.queries.scope import ReportScope
 
@@ -27,7 +27,9 @@ def with_linked_ids(run: Run, ids: Result) -> Result:
 class Past:
     """`run` is over all events, and `present` has their rows. Earlier rows have only `wanted`."""
 
-    def __init__(self, run: Run, scope: ReportScope, present: PersonRows, wanted: Wanted) -> None:
+    def __init__(
+        self, run: Run, scope: ReportScope, present: PersonRows, wanted: WantedTallies
+    ) -> None:
         self._run, self._scope, self._present, self._wanted = run, scope, present, wanted
         self._kinds = sorted(wanted.event_types)
         run.build([f"once_{kind}" for kind in self._kinds])

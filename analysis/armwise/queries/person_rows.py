@@ -40,7 +40,7 @@ def by_rows(tallies: Iterable[Tally]) -> ByRows:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedTallies:
     """The tallies to make. Those in `timed` also keep each event's part, with its time."""
 
     tallies: ByRows
@@ -105,7 +105,7 @@ class Wanted:
 class PersonRows:
     """All that is known of each entrant, by the name of its step. Moments read nothing else."""
 
-    wanted: Wanted
+    wanted: WantedTallies
     tables: Tables
     # The main one, and how many the orders have.
     currency: str | None
@@ -117,12 +117,12 @@ def entrants_of(people: Run) -> Tables:
     return {"entrants": people["entrants"]}
 
 
-def tally(run: Run, wanted: Wanted, per_person: PerPerson | None = None) -> PersonRows:
+def tally(run: Run, wanted: WantedTallies, per_person: PerPerson | None = None) -> PersonRows:
     """The rows of all people in a run's events, or of those that `per_person` stands for."""
     per_person = per_person or (lambda _, make: make(run))
 
     def orders(people: Run) -> Tables:
-        return {"valued_orders": Wanted.of([]).branch_of(people)["valued_orders"]}
+        return {"valued_orders": WantedTallies.of([]).branch_of(people)["valued_orders"]}
 
     money = dict(per_person("orders", orders))
     money["main_currency"] = run.adopt(money)["main_currency"]

@@ -33,7 +33,7 @@ def quantile_moments(run: Run) -> dict[tuple[Any, int], Moments]:
         grid = grids[key]
         share = Moments.from_sums(n, {term: row["_".join(term)] for term in wanted})
         # Values that are tied at the quantile would otherwise make it look exactly known.
-        variance = max(share.variance / n, _LEVEL * (1 - _LEVEL) / row["d"])
+        variance = max(share.variance / n, _LEVEL * (1 - _LEVEL) / row["denom"])
         half = z * math.sqrt(variance)
         low, high = np.interp([_LEVEL - half, _LEVEL + half], levels, grid)
         error = float(high - low) / (2 * z)

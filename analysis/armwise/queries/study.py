@@ -16,9 +16,9 @@ from armwise.queries.engine import Engine, Result
 from armwise.queries.graph import STEPS
 from armwise.queries.inventory import Entrants, Inventory, NamedArm, count_entrants, take_inventory
 from armwise.queries.moments import Choice, Chosen, Groups, choose
-from armwise.queries.observed import Judged, Observed
+from armwise.queries.observed import JudgedMetrics, Observed
 from armwise.queries.past import Past
-from armwise.queries.person_rows import PersonRows, Tables, Wanted, entrants_of, tally
+from armwise.queries.person_rows import PersonRows, Tables, WantedTallies, entrants_of, tally
 from armwise.queries.refunds import RefundLags
 from armwise.queries.run import Run
 from armwise.queries.scope import ReportScope, micros
@@ -95,11 +95,11 @@ class Study(ExitStack):
         found = {row["matched"]: row["n"] for row in self._read_total("unmatched_conversions")}
         return found.get(False, 0), sum(found.values())
 
-    def tally(self, metrics: Sequence[Metric], judged: Judged) -> "Tallied":
+    def tally(self, metrics: Sequence[Metric], judged: JudgedMetrics) -> "Tallied":
         """Each person's row, for these metrics and the judged ones."""
         samples = [metric.sample for metric in metrics if metric.statistic == "p95"]
         everything = tallies_of([*metrics, *judged.metrics, *judged.diagnostics])
-        wanted = Wanted.of(everything, [*judged.timed, *samples])
+        wanted = WantedTallies.of(everything, [*judged.timed, *samples])
         return Tallied(self, tally(self.run, wanted, self.per_person), judged)
 
     def _read_total(self, step: str, **values: Any) -> list[dict[str, Any]]:
@@ -116,7 +116,7 @@ def made_of(run: Run, make: Callable[[Run], Tables]) -> Tables:
 class Tallied:
     """The people's rows, and all that is measured on them."""
 
-    def __init__(self, study: Study, rows: PersonRows, judged: Judged) -> None:
+    def __init__(self, study: Study, rows: PersonRows, judged: JudgedMetrics) -> None:
         self.scope, self.currency = study.scope, rows.currency
         self._study, self._run, self._rows, self._judged = study, study.run, rows, judged
         self.now = self._observed(self.scope)

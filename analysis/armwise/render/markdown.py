@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from armwise.render.outline import sections
-from armwise.render.outline.blocks import Block, Cell, Facts, Figure, Group, Paragraph, Table
+from armwise.render.outline.blocks import Block, Cell, Facts, Figure, Group, Paragraph, TableBlock
 from armwise.render.outline.summary import summarise
 from armwise.render.text import plain, with_code
 from armwise.results.report import Report
@@ -50,7 +50,7 @@ def _blocks(blocks: Sequence[Block], depth: int = 3) -> Iterator[str]:
         match block:
             case Paragraph(legend=False):
                 yield ("> " if block.tone else "") + _line(block.text, block.coded)
-            case Table():
+            case TableBlock():
                 yield _table(block)
             case Facts():
                 yield _list([f"{f.label}: {_noted(f.value, f.note)}" for f in block.facts])
@@ -69,7 +69,7 @@ def _noted(text: str, note: str) -> str:
     return f"{text} ({note})" if note else text
 
 
-def _table(table: Table) -> str:
+def _table(table: TableBlock) -> str:
     if not table.titles:
         return _list([": ".join(cell.text for cell in row) for row in table.rows])
     kept = [

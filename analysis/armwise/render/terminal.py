@@ -10,7 +10,7 @@ from armwise.render.outline import units
 from armwise.render.outline.checks import advice, check_tally, check_title, finding, notable_checks
 from armwise.render.outline.comparisons import (
     FEW_ARMS,
-    Comparison,
+    ComparedArm,
     by_arm,
     compare_arm,
     pooled,
@@ -150,14 +150,14 @@ def _with_size(report: Report, arm: str) -> str:
     return f"{arm} ({plural(report.arms[arm].users, 'user')})"
 
 
-def _rows(report: Report, label: str, name: str, arm: str) -> Iterator[tuple[str, Comparison]]:
+def _rows(report: Report, label: str, name: str, arm: str) -> Iterator[tuple[str, ComparedArm]]:
     yield label, compare_arm(report, name, arm)
     if report.metrics[name].limited:
         yield "  limited", compare_arm(report, name, arm, limited=True)
 
 
 def _table(
-    out: Console, report: Report, title: str, first: str, rows: Sequence[tuple[str, Comparison]]
+    out: Console, report: Report, title: str, first: str, rows: Sequence[tuple[str, ComparedArm]]
 ) -> None:
     table = new_table(first, "control", "arm", "change", f"{units.level(report)} interval", "p", "")
     for name, row in rows:

@@ -9,16 +9,16 @@ from armwise.metrics.metric import Metric
 from armwise.metrics.quantities import Tally
 from armwise.model.experiment import Experiment
 from armwise.queries.moments import ALL_AS_ONE_ARM
-from armwise.queries.observed import Judged
+from armwise.queries.observed import JudgedMetrics
 from armwise.queries.scope import moment
 from armwise.queries.study import Study
 from armwise.reporting import breakdowns, checks
 from armwise.reporting.breakdowns import WEEK
+from armwise.reporting.by_arm import MetricByArm, read
 from armwise.reporting.holdout import REVENUE_AND_ATTRIBUTED, bought_anyway
 from armwise.reporting.judging import judge
 from armwise.reporting.limits import limits
-from armwise.reporting.reading import Reading, read
-from armwise.reporting.results import ByArm, value_of
+from armwise.reporting.metric_rows import ByArm, value_of
 from armwise.reporting.selection import select_metrics
 from armwise.reporting.table import VARIETY, blind_table, open_table, retention_curve
 from armwise.reporting.uncertainty import uncertainty
@@ -59,7 +59,7 @@ class Assembly:
 
         metrics = [*(m for m in chosen.shown if m.statistic not in VARIETY), *self._diagnostics()]
         has_slates = needs.SLATES in chosen.inventory.met
-        judged = Judged.of(chosen.judged, paired=not self.split, has_slates=has_slates)
+        judged = JudgedMetrics.of(chosen.judged, paired=not self.split, has_slates=has_slates)
         self.users = study.tally([*metrics, *chosen.coming], judged)
         with self.users.choose() as everyone:
             self.table = everyone.measure(metrics, mature_by=study.scope.end)[0]
@@ -87,7 +87,7 @@ class Assembly:
             found.append(REVENUE_AND_ATTRIBUTED)
         return found
 
-    def _read(self, metric: Metric) -> Reading:
+    def _read(self, metric: Metric) -> MetricByArm:
         return read(self.experiment, metric, self.table)
 
     def report(self, rejected: int | None) -> Report:
@@ -165,7 +165,7 @@ class Assembly:
             results[metric.name] = msgspec.structs.replace(results[metric.name], limited=limited)
         return results
 
-    def _as_judged(self, metric: Metric) -> Reading:
+    def _as_judged(self, metric: Metric) -> MetricByArm:
         """On all users so far, with the extreme ones limited."""
         return read(self.experiment, metric, so_far(self.judgement.rules, self.users.now).metrics)
 

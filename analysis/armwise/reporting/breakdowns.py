@@ -17,7 +17,7 @@ from armwise.queries.inventory import Entrants
 from armwise.queries.moments import Choice, Groups, Measured
 from armwise.queries.scope import ReportScope, micros, moment
 from armwise.queries.study import Tallied, segment_groups
-from armwise.reporting.reading import Reading, read
+from armwise.reporting.by_arm import MetricByArm, read
 from armwise.results.report import Segment, TimePoint
 from armwise.stats import Moments, holm
 from armwise.verdict import Rules, Subset
@@ -49,7 +49,7 @@ def variations(rules: Rules, entrants: Entrants, doubts: Sequence[Doubt]) -> lis
 
 def halves(
     users: Tallied, experiment: Experiment, primary: Metric
-) -> tuple[Reading, Reading] | None:
+) -> tuple[MetricByArm, MetricByArm] | None:
     """The primary metric in each half of the windows that have ended. Retention has none."""
     if primary.period_days is not None:
         return None
@@ -66,14 +66,14 @@ def halves(
     return early, late
 
 
-def up_to(users: Tallied, experiment: Experiment, primary: Metric, then: datetime) -> Reading:
+def up_to(users: Tallied, experiment: Experiment, primary: Metric, then: datetime) -> MetricByArm:
     """The primary metric on the users and events before an earlier moment."""
     metric, end = replace(primary, covariate=None), min(micros(then), users.scope.end)
     with users.choose(Choice(users=f"entered < {end}", before=end), [metric]) as chosen:
         return read(experiment, metric, chosen.measure([metric], limited=True, mature_by=end)[0])
 
 
-def over_time(users: Tallied, whole: Reading, first_entry: datetime) -> list[TimePoint]:
+def over_time(users: Tallied, whole: MetricByArm, first_entry: datetime) -> list[TimePoint]:
     """The effect among the users who had entered by each midnight, and last among all."""
     metric, points = (
         replace(whole.metric, covariate=None),
@@ -120,7 +120,7 @@ def _points(scope: ReportScope, first_entry: int) -> tuple[int, ...]:
 
 def segments(users: Tallied, experiment: Experiment, primary: Metric) -> list[Segment]:
     """The effect by each attribute of the first exposure, with Holm's correction over them all."""
-    cuts: list[tuple[str, str, Reading]] = []
+    cuts: list[tuple[str, str, MetricByArm]] = []
     for number, attribute in enumerate(experiment.plan.segments):
         with users.choose() as everyone:
             groups = segment_groups(everyone, number, MAX_SEGMENT_VALUES)

@@ -8,8 +8,8 @@ from armwise.files.names import listed, named
 from armwise.files.problems import Problems
 from armwise.model.experiment import Experiment
 from armwise.queries.inventory import Entrants, Inventory, NamedArm
+from armwise.reporting.by_arm import MetricByArm
 from armwise.reporting.limits import Limit
-from armwise.reporting.reading import Reading
 from armwise.results.report import Check
 from armwise.stats import Contrast, Moments, contrast, holm, two_sided_p
 from armwise.stats import sample_ratio as test_sample_ratio
@@ -216,7 +216,7 @@ def currencies(orders: Orders) -> Check | None:
     )
 
 
-def imbalance(before: Reading) -> Check:
+def imbalance(before: MetricByArm) -> Check:
     """Whether the arms differed before they met the experiment."""
     ps = holm([effect.p for effect in before.effects().values()])
     p = min((p for p in ps if p is not None), default=None)
@@ -299,7 +299,7 @@ def untested(shares: Mapping[str, float]) -> Check | None:
     )
 
 
-def fading(halves: tuple[Reading, Reading] | None, *, blind: bool) -> Check:
+def fading(halves: tuple[MetricByArm, MetricByArm] | None, *, blind: bool) -> Check:
     """Whether the lift is nearer to none in the second half of users' windows than in the first.
 
     The halves are taken as independent. Users who are active in both make that cautious.
@@ -321,7 +321,7 @@ def fading(halves: tuple[Reading, Reading] | None, *, blind: bool) -> Check:
     )
 
 
-def _fading_p(halves: tuple[Reading, Reading], arm: str) -> float | None:
+def _fading_p(halves: tuple[MetricByArm, MetricByArm], arm: str) -> float | None:
     """One-sided, for a change against the direction of the effect over the whole window."""
     control = halves[0].experiment.control
     early, late = (_log_ratio(contrast(half.arms[control], half.arms[arm])) for half in halves)

@@ -8,7 +8,7 @@ from armwise.metrics.catalogue import ATTRIBUTED, REVENUE
 from armwise.metrics.metric import Metric
 from armwise.model.experiment import Experiment
 from armwise.queries.moments import Measured
-from armwise.reporting.reading import read
+from armwise.reporting.by_arm import read
 from armwise.results.report import BoughtAnyway
 from armwise.stats import Moments, normal_bound
 

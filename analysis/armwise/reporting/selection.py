@@ -24,7 +24,7 @@ _NEEDS_A_SPLIT_TEST = "Interleaving shows every user both arms, so this still ne
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class ChosenMetrics:
     """The metrics of one report, in its order."""
 
     shown: list[Metric]
@@ -47,7 +47,9 @@ class Selection:
         return next((metric for metric in self.shown if metric.name == name), None)
 
 
-def select_metrics(study: Study, experiment: Experiment, first_entry: datetime | None) -> Selection:
+def select_metrics(
+    study: Study, experiment: Experiment, first_entry: datetime | None
+) -> ChosenMetrics:
     """The judged metrics, and every other for which the app sends events."""
     plan = experiment.plan
     primary = plan.metric(plan.primary_for(experiment.design))
@@ -78,7 +80,7 @@ def select_metrics(study: Study, experiment: Experiment, first_entry: datetime |
             (unfed if metric.name in judged else left_out)[metric.name] = advice
         if metric.name not in left_out:
             shown[metric.name] = metric
-    return Selection(
+    return ChosenMetrics(
         shown=list((shown | judged).values()),
         coming=coming,
         primary=primary,

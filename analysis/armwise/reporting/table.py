@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from armwise.metrics.catalogue import retention, retention_days
 from armwise.model.experiment import Experiment
-from armwise.reporting.reading import Reading
-from armwise.reporting.results import described, metric_results, value_of
+from armwise.reporting.by_arm import MetricByArm
+from armwise.reporting.metric_rows import described, metric_results, value_of
 from armwise.results.report import MetricResult, RetentionPoint, Value
 from armwise.stats import Moments, corrected, pool
 
@@ -16,7 +16,7 @@ VARIETY = ("coverage", "gini")
 
 
 def open_table(
-    experiment: Experiment, readings: Sequence[Reading], slate_users: Mapping[str, int]
+    experiment: Experiment, readings: Sequence[MetricByArm], slate_users: Mapping[str, int]
 ) -> dict[str, MetricResult]:
     """Every metric by arm. `slate_users` counts each arm's users who were shown a slate."""
     if experiment.design == "interleave":
@@ -40,7 +40,7 @@ def open_table(
 
 def blind_table(
     experiment: Experiment,
-    readings: Sequence[Reading],
+    readings: Sequence[MetricByArm],
     together: Mapping[str, Moments],
     slate_users: Mapping[str, int],
 ) -> dict[str, MetricResult]:
@@ -63,7 +63,9 @@ def blind_table(
     return results
 
 
-def _preferences(experiment: Experiment, readings: Sequence[Reading]) -> dict[str, MetricResult]:
+def _preferences(
+    experiment: Experiment, readings: Sequence[MetricByArm]
+) -> dict[str, MetricResult]:
     primary = experiment.plan.primary_for(experiment.design)
     effects = corrected({reading.metric.name: reading.effects() for reading in readings}, primary)
     results = {}

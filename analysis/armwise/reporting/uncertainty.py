@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from armwise.reporting.results import ByArm
+from armwise.reporting.metric_rows import ByArm
 from armwise.results.effects import Estimate
-from armwise.results.report import Uncertainty, Variation
+from armwise.results.report import Uncertainty, VariedEstimate
 from armwise.stats import band, contrast, estimate, likelihood
 
 
@@ -25,7 +25,7 @@ def uncertainty(
             continue
         main = estimate(arms[control], moments, share=share, alpha=alpha)
         others = [
-            Variation(
+            VariedEstimate(
                 choice=choice, estimate=estimate(by[control], by[arm], share=share, alpha=alpha)
             )
             for choice, by in variations.items()

@@ -12,11 +12,7 @@ Method = Literal["time", "last", "leave-one-out", "random", "kfold", "users"]
 Origin = Literal["baseline", "python", "url"]
 
 
-class _Value(msgspec.Struct, frozen=True, kw_only=True):
-    pass
-
-
-class FoldSummary(_Value, frozen=True, kw_only=True):
+class FoldSummary(msgspec.Struct, frozen=True, kw_only=True):
     """The size of one fold. Cold users have hidden items and no training data."""
 
     train_rows: int
@@ -28,7 +24,7 @@ class FoldSummary(_Value, frozen=True, kw_only=True):
     first_hidden: datetime | None
 
 
-class SplitSummary(_Value, frozen=True, kw_only=True):
+class SplitSummary(msgspec.Struct, frozen=True, kw_only=True):
     """The data, and how it was divided."""
 
     source: str
@@ -42,7 +38,7 @@ class SplitSummary(_Value, frozen=True, kw_only=True):
     notes: list[str]
 
 
-class Score(_Value, frozen=True, kw_only=True):
+class Score(msgspec.Struct, frozen=True, kw_only=True):
     """One metric over all folds together, in each fold, and the folds' standard deviation."""
 
     value: float | None
@@ -51,7 +47,7 @@ class Score(_Value, frozen=True, kw_only=True):
     reason: str | None = None
 
 
-class Gain(_Value, frozen=True, kw_only=True):
+class Gain(msgspec.Struct, frozen=True, kw_only=True):
     """The leading metric less the reference's, paired by user. `p_adjusted` is Holm's."""
 
     diff: float | None
@@ -61,7 +57,7 @@ class Gain(_Value, frozen=True, kw_only=True):
     better: bool | None
 
 
-class Entry(_Value, frozen=True, kw_only=True):
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
     """One recommender's row of the table."""
 
     origin: Origin
@@ -78,7 +74,7 @@ class Entry(_Value, frozen=True, kw_only=True):
     predicted: float | None
 
 
-class ArmOutcome(_Value, frozen=True, kw_only=True):
+class ArmOutcome(msgspec.Struct, frozen=True, kw_only=True):
     """An arm against the control: offline before the start, and live."""
 
     offline_lift: dict[str, float | None]
@@ -86,7 +82,7 @@ class ArmOutcome(_Value, frozen=True, kw_only=True):
     live_lift_ci: Interval | None
 
 
-class AgainstLive(_Value, frozen=True, kw_only=True):
+class AgainstLive(msgspec.Struct, frozen=True, kw_only=True):
     """A backtest of an experiment's arms beside its live result. Blind, it holds no outcome."""
 
     experiment: str
@@ -102,7 +98,7 @@ class AgainstLive(_Value, frozen=True, kw_only=True):
     picks: dict[str, str | None]
 
 
-class Backtest(_Value, frozen=True, kw_only=True):
+class Backtest(msgspec.Struct, frozen=True, kw_only=True):
     """Recommenders, best first by the first metric."""
 
     split: SplitSummary
@@ -117,7 +113,7 @@ class Backtest(_Value, frozen=True, kw_only=True):
     warnings: list[str]
 
 
-class SavedPicks(_Value, frozen=True, kw_only=True):
+class SavedPicks(msgspec.Struct, frozen=True, kw_only=True):
     """What the data folder keeps of an experiment's backtest. It holds no live outcome."""
 
     format: int = 1
@@ -129,7 +125,7 @@ class SavedPicks(_Value, frozen=True, kw_only=True):
     by_url: bool
 
 
-class MetricRecord(_Value, frozen=True, kw_only=True):
+class MetricRecord(msgspec.Struct, frozen=True, kw_only=True):
     """An offline metric picked the live winner in `picked` of `experiments`."""
 
     metric: str
@@ -138,7 +134,7 @@ class MetricRecord(_Value, frozen=True, kw_only=True):
     missed: list[str]
 
 
-class TrackRecord(_Value, frozen=True, kw_only=True):
+class TrackRecord(msgspec.Struct, frozen=True, kw_only=True):
     """How far offline metrics can be believed, by the experiments that have a backtest."""
 
     metrics: list[MetricRecord]

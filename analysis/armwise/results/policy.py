@@ -9,11 +9,7 @@ from armwise.results.effects import Interval
 Unit = Literal["user", "request", "row"]
 
 
-class _Value(msgspec.Struct, frozen=True, kw_only=True):
-    pass
-
-
-class Estimate(_Value, frozen=True, kw_only=True):
+class RewardEstimate(msgspec.Struct, frozen=True, kw_only=True):
     """A mean reward per item shown, or a difference of two."""
 
     value: float
@@ -21,7 +17,7 @@ class Estimate(_Value, frozen=True, kw_only=True):
     interval: Interval
 
 
-class Weights(_Value, frozen=True, kw_only=True):
+class Weights(msgspec.Struct, frozen=True, kw_only=True):
     """The effective sample size (Σw)² ÷ Σw², in rows, and the mean and largest weight."""
 
     ess: float
@@ -29,19 +25,19 @@ class Weights(_Value, frozen=True, kw_only=True):
     max: float
 
 
-class PolicyValue(_Value, frozen=True, kw_only=True):
+class PolicyValue(msgspec.Struct, frozen=True, kw_only=True):
     """One policy's estimates, or in `reason` why the log cannot judge it."""
 
-    ips: Estimate | None = None
-    snips: Estimate | None = None
-    dr: Estimate | None = None
+    ips: RewardEstimate | None = None
+    snips: RewardEstimate | None = None
+    dr: RewardEstimate | None = None
     # The doubly robust estimate less the reference's, on the same rows.
-    gain: Estimate | None = None
+    gain: RewardEstimate | None = None
     weights: Weights | None = None
     reason: str | None = None
 
 
-class PolicyReport(_Value, frozen=True, kw_only=True):
+class PolicyReport(msgspec.Struct, frozen=True, kw_only=True):
     """The policies asked for, after the reference: what was live."""
 
     source: str

@@ -14,11 +14,7 @@ from armwise.results.decision import Decision, Verdict
 from armwise.results.effects import Band, Effect, Estimate, Likelihood
 
 
-class _Value(msgspec.Struct, frozen=True, kw_only=True):
-    pass
-
-
-class ArmSummary(_Value, frozen=True, kw_only=True):
+class ArmSummary(msgspec.Struct, frozen=True, kw_only=True):
     """Who entered an arm."""
 
     users: int
@@ -26,7 +22,7 @@ class ArmSummary(_Value, frozen=True, kw_only=True):
     holdout: bool = False
 
 
-class Value(_Value, frozen=True, kw_only=True):
+class Value(msgspec.Struct, frozen=True, kw_only=True):
     """A metric over `n` users."""
 
     n: int
@@ -34,7 +30,7 @@ class Value(_Value, frozen=True, kw_only=True):
     reason: str | None = None
 
 
-class Limited(_Value, frozen=True, kw_only=True):
+class Limited(msgspec.Struct, frozen=True, kw_only=True):
     """A judged metric as the verdict takes it, with the values of extreme `users` limited."""
 
     users: int
@@ -42,7 +38,7 @@ class Limited(_Value, frozen=True, kw_only=True):
     effects: dict[str, Effect]
 
 
-class MetricResult(_Value, frozen=True, kw_only=True):
+class MetricResult(msgspec.Struct, frozen=True, kw_only=True):
     """One metric. A blind report has `pooled`, and `arms` and `effects` only for latency."""
 
     about: str
@@ -57,7 +53,7 @@ class MetricResult(_Value, frozen=True, kw_only=True):
     limited: Limited | UnsetType = UNSET
 
 
-class Check(_Value, frozen=True, kw_only=True):
+class Check(msgspec.Struct, frozen=True, kw_only=True):
     """A test of the data itself. `ok` is None where it cannot be judged."""
 
     ok: bool | None
@@ -67,7 +63,7 @@ class Check(_Value, frozen=True, kw_only=True):
     advice: str | None = None
 
 
-class Segment(_Value, frozen=True, kw_only=True):
+class Segment(msgspec.Struct, frozen=True, kw_only=True):
     """The primary effect among users with one value of an exposure attribute."""
 
     attribute: str
@@ -76,7 +72,7 @@ class Segment(_Value, frozen=True, kw_only=True):
     effects: dict[str, Effect]
 
 
-class TimePoint(_Value, frozen=True, kw_only=True):
+class TimePoint(msgspec.Struct, frozen=True, kw_only=True):
     """The primary effect by arm, among the users who had entered by a moment."""
 
     at: datetime
@@ -84,7 +80,7 @@ class TimePoint(_Value, frozen=True, kw_only=True):
     effects: dict[str, Estimate]
 
 
-class RetentionPoint(_Value, frozen=True, kw_only=True):
+class RetentionPoint(msgspec.Struct, frozen=True, kw_only=True):
     """The share of mature users who were active in days [first_day, end_day) after exposure."""
 
     first_day: int
@@ -92,14 +88,14 @@ class RetentionPoint(_Value, frozen=True, kw_only=True):
     arms: dict[str, Value]
 
 
-class Variation(_Value, frozen=True, kw_only=True):
+class VariedEstimate(msgspec.Struct, frozen=True, kw_only=True):
     """The primary effect under another defensible choice of analysis."""
 
     choice: str
     estimate: Estimate
 
 
-class Uncertainty(_Value, frozen=True, kw_only=True):
+class Uncertainty(msgspec.Struct, frozen=True, kw_only=True):
     """Statistical and systematic error of one arm's primary difference."""
 
     diff: float
@@ -107,11 +103,11 @@ class Uncertainty(_Value, frozen=True, kw_only=True):
     statistical: float
     systematic: float | None
     likelihood: Likelihood
-    variations: list[Variation]
+    variations: list[VariedEstimate]
     expected: Band | None = None
 
 
-class BoughtAnyway(_Value, frozen=True, kw_only=True):
+class BoughtAnyway(msgspec.Struct, frozen=True, kw_only=True):
     """The share of an arm's attributed revenue that the holdout arm earned without it."""
 
     share: float | None
@@ -119,7 +115,7 @@ class BoughtAnyway(_Value, frozen=True, kw_only=True):
     reason: str | None = None
 
 
-class LastWeek(_Value, frozen=True, kw_only=True):
+class LastWeek(msgspec.Struct, frozen=True, kw_only=True):
     """Where things stood seven days before `as_of`."""
 
     as_of: datetime
@@ -128,7 +124,7 @@ class LastWeek(_Value, frozen=True, kw_only=True):
     effects: dict[str, Estimate]
 
 
-class Report(_Value, frozen=True, kw_only=True):
+class Report(msgspec.Struct, frozen=True, kw_only=True):
     """A pure function of definition, log, record and `as_of`."""
 
     experiment: str

@@ -1,7 +1,7 @@
 """All that the statistics know of one arm and one metric.
 
-Each user has a numerator `y` and a denominator `d` (1 for a plain mean), and the same two from
-before exposure, `y0` and `d0`. The metric is Σy ÷ Σd.
+Each user has a numerator `numer` and a denominator `denom` (1 for a plain mean), and the same two
+from before exposure as their covariates. The metric is Σ numer ÷ Σ denom.
 """
 
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ Floats = NDArray[np.float64]
 # Names of variables. It stands for the sum, over users, of their product.
 Term = tuple[str, ...]
 
-_NAMES = ("y", "d", "y0", "d0")
+_NAMES = ("numer", "denom", "numer_covariate", "denom_covariate")
 _DEFAULTS = (0.0, 1.0, 0.0, 1.0)
 # What is left of a subtraction is rounding error when it is this small beside its operands.
 _ROUNDING = 1e-12
@@ -27,8 +27,12 @@ def terms(
     ratio: bool, covariate: bool, covariate_ratio: bool = False, skew: bool = False
 ) -> tuple[Term, ...]:
     """The sums that a query must return for `Moments.from_sums`."""
-    before = (["y0", "d0"] if covariate_ratio else ["y0"]) if covariate else []
-    names = (["y", "d"] if ratio else ["y"]) + before
+    before = (
+        (["numer_covariate", "denom_covariate"] if covariate_ratio else ["numer_covariate"])
+        if covariate
+        else []
+    )
+    names = (["numer", "denom"] if ratio else ["numer"]) + before
     return (
         *((name,) for name in names),
         *combinations_with_replacement(names, 2),
@@ -41,7 +45,7 @@ class Moments:
     """Means and central sums, which stay accurate when pooled where raw power sums would not."""
 
     n: int
-    # Over (y, d, y0, d0).
+    # In the order of _NAMES.
     means: Floats
     squares: Floats
     # Zeros, which is to say no skew, where the query did not ask for them.
@@ -62,17 +66,17 @@ class Moments:
     @classmethod
     def from_arrays(
         cls,
-        y: ArrayLike,
-        d: ArrayLike | None = None,
-        y0: ArrayLike | None = None,
-        d0: ArrayLike | None = None,
+        numer: ArrayLike,
+        denom: ArrayLike | None = None,
+        numer_covariate: ArrayLike | None = None,
+        denom_covariate: ArrayLike | None = None,
     ) -> Self:
         """From one value of each variable per user."""
-        n = np.size(y)
+        n = np.size(numer)
         if n == 0:
             return cls.empty()
         means, centred = np.array(_DEFAULTS), np.zeros((4, n))
-        for row, column in enumerate((y, d, y0, d0)):
+        for row, column in enumerate((numer, denom, numer_covariate, denom_covariate)):
             if column is not None:
                 values = np.asarray(column, dtype=float)
                 # Measured from one of the values, a constant has a variance of exactly 0.
@@ -103,7 +107,7 @@ class Moments:
         squares = second - n * np.outer(offset, offset)
         varies = np.diag(squares) > _ROUNDING * np.diag(second)
         squares *= np.outer(varies, varies)
-        if ("y", "y", "y") in sums:
+        if ("numer", "numer", "numer") in sums:
             third -= _cubes_about(n, offset, squares)
             third *= _cube(varies.astype(float))
         return cls(n, origin + offset, squares, third)
@@ -135,7 +139,7 @@ class Moments:
 
     @property
     def total(self) -> float:
-        """Σy."""
+        """The sum of the numerators."""
         return float(self.n * self.means[0])
 
     @property

@@ -4,6 +4,7 @@ import math
 from functools import partial
 from itertools import chain
 
+from benchmarks.speed.experiment import AS_OF, EXPERIMENT
 from benchmarks.speed.figures import Figure, WrongResultError, each, interleaved
 from benchmarks.speed.processes import measured
 
@@ -14,16 +15,24 @@ _SLATES = 400_000
 
 def against_pandas(options):
     data = _log(options, "shop", _EVENTS)
+    record = measured("reporting.looks", data).value
     runs = interleaved(
         options.rounds,
         pandas=partial(measured, "peers.with_pandas.four_metrics", data),
-        report=partial(measured, "reporting.full_report", data),
+        recorded=partial(measured, "reporting.full_report", data, record),
+        replayed=partial(measured, "reporting.full_report", data),
+        storing=partial(measured, "refreshing.first_refresh", data, EXPERIMENT, AS_OF, record),
     )
-    pandas, report = runs.values()
-    _require_equal(pandas[0].value, report[0].value)
-    yield Figure("full report: seconds, against pandas", *_both("seconds", report, pandas), "≤ 2.5")
-    yield Figure("full report: CPU seconds", *_both("cpu_seconds", report, pandas))
-    yield Figure("full report: peak MiB", each("peak_mib", report), target="< 1024", summary=max)
+    pandas, *ours = runs.values()
+    for what, made, target, memory in (
+        ("with no stored rows", ours[0], "≤ 1", "< 1024"),
+        ("also replaying its looks", ours[1], "", "< 1024"),
+        ("also filling the cache", ours[2], "", "< 1024"),
+    ):
+        _require_equal(pandas[0].value, made[0].value)
+        yield Figure(f"{what}: seconds, against pandas", *_both("seconds", made, pandas), target)
+        yield Figure(f"{what}: CPU seconds", *_both("cpu_seconds", made, pandas))
+        yield Figure(f"{what}: peak MiB", each("peak_mib", made), target=memory, summary=max)
     yield Figure("pandas: peak MiB", each("peak_mib", pandas), summary=max)
 
 

@@ -7,7 +7,7 @@ from armwise.offline.scoring import significance
 from armwise.offline.scoring.rated import Predicted
 from armwise.offline.scoring.results import About
 from armwise.offline.scoring.significance import compare_runs
-from armwise.offline.scoring.tally import Tally
+from armwise.offline.scoring.tally import UserScores
 from tests.offline.scoring.tables import lists, truth
 
 
@@ -22,7 +22,7 @@ def test_the_tests_and_the_interval_agree_with_scipy_and_statsmodels():
     draw = np.random.default_rng(1)
     base = draw.random(14)
     runs = [base + draw.normal(shift, 0.2, 14) for shift in (0.1, 0, -0.3)]
-    ours = compare([Tally.mean_of(values) for values in (base, *runs)])
+    ours = compare([UserScores.mean_of(values) for values in (base, *runs)])
     t_tests = [stats.ttest_rel(run, base).pvalue for run in runs]
     assert [one.p for one in ours] == pytest.approx(t_tests)
     # Holm: a p times the number of those no smaller, and at least what a smaller one comes to.
@@ -54,7 +54,7 @@ def test_equal_runs_differ_at_the_stated_rate_though_a_users_ratings_go_together
             predictions = ratings + draw.normal(0, 1, size)[users] + draw.normal(0, 1, len(users))
             if metric == "rmse":
                 squares = np.bincount(users, (predictions - ratings) ** 2)
-                tallies.append(Tally(squares, np.bincount(users) * 1.0, "root"))
+                tallies.append(UserScores(squares, np.bincount(users) * 1.0, "root"))
             else:
                 predicted = Predicted(users, ratings, predictions, size, 4, 5, unary=False)
                 tallies.append(predicted.tally(metric))
@@ -66,22 +66,22 @@ def test_equal_runs_differ_at_the_stated_rate_though_a_users_ratings_go_together
 
 def test_a_lower_error_is_a_win():
     errors = np.arange(10.0, 20)
-    [one] = compare([Tally.mean_of(errors), Tally.mean_of(errors / 2)], better="lower")
+    [one] = compare([UserScores.mean_of(errors), UserScores.mean_of(errors / 2)], better="lower")
     assert (one.wins, one.losses, one.better) == (10, 0, "1")
 
 
 def test_the_same_run_twice_and_a_single_user_have_no_t_test():
-    same = Tally.mean_of(np.array([0.1, 0.5, 0.9]))
+    same = UserScores.mean_of(np.array([0.1, 0.5, 0.9]))
     [one] = compare([same, same])
     assert (one.p, one.diff_ci, one.better, one.ties) == (None, None, None, 3)
     assert "same for every user" in one.reason
-    [one] = compare([Tally.mean_of(np.array([0.1])), Tally.mean_of(np.array([0.9]))])
+    [one] = compare([UserScores.mean_of(np.array([0.1])), UserScores.mean_of(np.array([0.9]))])
     assert (one.p, one.p_randomisation, one.reason) == (None, None, "a test needs at least 2 users")
 
 
 @pytest.mark.parametrize(("users", "better"), [(30, "1"), (3, None)])
 def test_the_same_gain_for_every_user_is_judged_by_randomisation(users, better):
-    [one] = compare([Tally.mean_of(np.full(users, 0.5)), Tally.mean_of(np.ones(users))])
+    [one] = compare([UserScores.mean_of(np.full(users, 0.5)), UserScores.mean_of(np.ones(users))])
     assert (one.p, one.better) == (None, better)
 
 

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from armwise.errors import InputError
-from armwise.files.events.reading import read_events
+from armwise.files.events.from_files import read_events
 from armwise.files.events.writing import write_events
 from armwise.files.problems import EmptyFileError, Problems, too_many
-from armwise.files.tables.reading import Source, name_of
+from armwise.files.tables.sources import Source, name_of
 from armwise.files.text import FilePath, kind_of
 from armwise.model.columns import EVENT_SCHEMA
 from armwise.model.events import EVENT_TYPES

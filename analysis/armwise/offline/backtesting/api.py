@@ -22,8 +22,8 @@ from armwise.offline.recommenders.loading import (
     by_name,
     load_factory,
 )
+from armwise.offline.recommenders.past_interactions import Dataset, Names, log_dataset
 from armwise.offline.recommenders.protocol import Factory
-from armwise.offline.recommenders.reading import Dataset, Names, log_dataset
 from armwise.offline.scoring.settings import check_setting
 from armwise.offline.splitting.api import dataset_of, moment_of, size_of, summarise
 from armwise.offline.splitting.methods import folds_of

@@ -13,7 +13,7 @@ from armwise.offline.recommenders.calling import Trained
 from armwise.offline.recommenders.interactions import Interactions
 from armwise.offline.recommenders.protocol import Factory
 from armwise.offline.scoring.significance import compare_runs
-from armwise.offline.scoring.tally import Tally
+from armwise.offline.scoring.tally import UserScores
 from armwise.results.backtest import Entry, Gain, Origin, Score
 
 
@@ -39,7 +39,7 @@ class Contest:
         self._scorer = Scorer(data, metrics, liked)
         self._conduct = {name: Conduct() for name in contestants}
         # For each fold: recommender -> metric -> tally.
-        self._folds: list[dict[str, dict[str, Tally]]] = []
+        self._folds: list[dict[str, dict[str, UserScores]]] = []
         self.liked = self._scorer.liked
         self.lists = self.cold_lists = 0
 
@@ -52,7 +52,7 @@ class Contest:
         users = hopeful.users.to_pylist() if self._metrics.of_lists else []
         self.lists += len(users)
         self.cold_lists += sum(user not in train.user_index for user in users)
-        tallies: dict[str, dict[str, Tally]] = {name: {} for name in self._contestants}
+        tallies: dict[str, dict[str, UserScores]] = {name: {} for name in self._contestants}
         lists = {}
         for name, contestant in self._contestants.items():
             progress(label + name)

@@ -10,7 +10,7 @@ from armwise.errors import InputError
 from armwise.files.names import suggest
 from armwise.offline.recommenders.interactions import Interactions, Numbers
 from armwise.offline.scoring.aggregates import ListScorer
-from armwise.offline.scoring.found import Found, Judged
+from armwise.offline.scoring.found import Found, GradedTruth
 from armwise.offline.scoring.names import (
     PREDICT_METRICS,
     RANK_METRICS,
@@ -27,7 +27,7 @@ from armwise.offline.scoring.settings import (
     default_liked,
     default_top_rating,
 )
-from armwise.offline.scoring.tally import Tally
+from armwise.offline.scoring.tally import UserScores
 from armwise.offline.scoring.truth import Truth
 from armwise.ranking import LIST_MEASURES
 from armwise.results.backtest import Score
@@ -99,9 +99,9 @@ class Scorer:
 
     def lists(
         self, hidden: Pairs, lists: Mapping[str, Mapping[str, Sequence[str]]]
-    ) -> dict[str, dict[str, Tally]]:
+    ) -> dict[str, dict[str, UserScores]]:
         """Each recommender's tallies from its list for each user. Relevant items have gain 1."""
-        judged = Judged(hidden, self.liked, binary=True, unary=self._data.rating is None)
+        judged = GradedTruth(hidden, self.liked, binary=True, unary=self._data.rating is None)
         found = {name: _found(own, judged) for name, own in lists.items()}
         scorer = ListScorer(judged, list(found.values()), self._metrics.of_lists, HALF_LIFE)
         return {
@@ -109,7 +109,9 @@ class Scorer:
             for name, own in found.items()
         }
 
-    def predictions(self, hidden: Pairs, predictions: Numbers, stand_in: float) -> dict[str, Tally]:
+    def predictions(
+        self, hidden: Pairs, predictions: Numbers, stand_in: float
+    ) -> dict[str, UserScores]:
         """One model's tallies. Its gaps are filled, so that all are judged on the same ratings."""
         known, users = ~np.isnan(predictions), hidden.user_codes
         filled = np.where(known, predictions, stand_in)
@@ -122,7 +124,7 @@ class Scorer:
         }
         return self._widened(hidden, tallies)
 
-    def _widened(self, hidden: Pairs, tallies: Mapping[str, Tally]) -> dict[str, Tally]:
+    def _widened(self, hidden: Pairs, tallies: Mapping[str, UserScores]) -> dict[str, UserScores]:
         places = [self._data.user_index[user] for user in hidden.users.to_pylist()]
 
         def wide(values: Numbers) -> Numbers:
@@ -134,7 +136,7 @@ class Scorer:
         }
 
 
-def pooled(folds: Sequence[Tally]) -> Tally:
+def pooled(folds: Sequence[UserScores]) -> UserScores:
     """All folds as one. A user who is in several stays one unit of the tests."""
     totals, weights = (
         np.sum([getattr(f, part) for f in folds], 0) for part in ("totals", "weights")
@@ -142,7 +144,7 @@ def pooled(folds: Sequence[Tally]) -> Tally:
     return replace(folds[0], totals=totals, weights=weights)
 
 
-def score_of(folds: Sequence[Tally | None], missing: str) -> Score:
+def score_of(folds: Sequence[UserScores | None], missing: str) -> Score:
     """A metric over the folds; `missing` is the reason if no fold has it."""
     tallies = [fold for fold in folds if fold is not None]
     if not tallies:
@@ -157,7 +159,7 @@ def score_of(folds: Sequence[Tally | None], missing: str) -> Score:
     )
 
 
-def _found(lists: Mapping[str, Sequence[str]], judged: Judged) -> Found:
+def _found(lists: Mapping[str, Sequence[str]], judged: GradedTruth) -> Found:
     users = [user for user, items in lists.items() for _ in items]
     if not users:
         nowhere = np.zeros(len(judged.grades), np.int64)

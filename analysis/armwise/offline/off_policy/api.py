@@ -21,8 +21,8 @@ from armwise.offline.off_policy.target_table import TargetTable
 from armwise.offline.recommenders.calling import Trained
 from armwise.offline.recommenders.interactions import Interactions
 from armwise.offline.recommenders.loading import Served, by_name, load_factory
+from armwise.offline.recommenders.past_interactions import Dataset, Names, log_dataset, read_dataset
 from armwise.offline.recommenders.protocol import Factory
-from armwise.offline.recommenders.reading import Dataset, Names, log_dataset, read_dataset
 from armwise.offline.scoring.settings import check_seed
 from armwise.queries.source import EventLog
 from armwise.reporting.api import Events, event_log, experiment_of, report

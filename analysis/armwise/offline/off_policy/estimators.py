@@ -17,7 +17,7 @@ from armwise.offline.off_policy.reward_model import RewardModel
 from armwise.offline.off_policy.shown import Choices, Shown
 from armwise.offline.recommenders.interactions import Numbers
 from armwise.results.effects import Interval
-from armwise.results.policy import Estimate, Weights
+from armwise.results.policy import RewardEstimate, Weights
 
 # Below this an interval would rest on a handful of rows.
 MIN_EFFECTIVE_ROWS = 30
@@ -101,16 +101,16 @@ class Reweighted:
         of_logged, of_policy = self._model.guesses(self._choices)
         return Ratio.of(self._shown, of_policy + self._weight * (self._shown.reward - of_logged))
 
-    def estimate(self, ratio: Ratio, alpha: float) -> Estimate:
+    def estimate(self, ratio: Ratio, alpha: float) -> RewardEstimate:
         """A ratio with the interval that suits the rewards."""
         reward = self._shown.reward
         if reward.min() < 0:
-            return Estimate(value=ratio.value, se=ratio.se, interval=ratio.interval(alpha))
+            return RewardEstimate(value=ratio.value, se=ratio.se, interval=ratio.interval(alpha))
         one_more = float(np.square(reward).sum() / reward.sum()) / self.weights.ess
         low, high = _gamma_interval(ratio, one_more, alpha)
         if ((reward == 0) | (reward == 1)).all():
             low, high = min(low, 1.0), min(high, 1.0)
-        return Estimate(value=ratio.value, se=ratio.se, interval=(low, high))
+        return RewardEstimate(value=ratio.value, se=ratio.se, interval=(low, high))
 
 
 def _gamma_interval(ratio: Ratio, one_more: float, alpha: float) -> Interval:
@@ -135,7 +135,7 @@ def _gamma_interval(ratio: Ratio, one_more: float, alpha: float) -> Interval:
     return quantile(tail, value, variance), max(high, ratio.interval(alpha)[1])
 
 
-def difference(ours: Reweighted, theirs: Reweighted, alpha: float) -> Estimate:
+def difference(ours: Reweighted, theirs: Reweighted, alpha: float) -> RewardEstimate:
     """One doubly robust estimate less another from the same rows.
 
     The interval is recovered from the two skewed ones and their correlation, as in Zou and
@@ -153,4 +153,4 @@ def difference(ours: Reweighted, theirs: Reweighted, alpha: float) -> Estimate:
 
     low = gap.value - reach(a.value - a_low, b_high - b.value)
     high = gap.value + reach(a_high - a.value, b.value - b_low)
-    return Estimate(value=gap.value, se=gap.se, interval=(low, high))
+    return RewardEstimate(value=gap.value, se=gap.se, interval=(low, high))

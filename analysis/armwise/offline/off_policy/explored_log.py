@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment
 from armwise.offline.off_policy.shown import Occasion, Shown
-from armwise.offline.recommenders.reading import log_notes
+from armwise.offline.recommenders.past_interactions import log_notes
 from armwise.offline.scoring.pairs import Ids
-from armwise.queries.history import explored_slates
+from armwise.queries.extracts import explored_slates
 from armwise.queries.source import EventLog
 
 # Propensities may have been rounded on their way through a file.

@@ -49,7 +49,7 @@ class Shown:
         return int(self.cluster.max()) + 1
 
 
-class Spread(NamedTuple):
+class ItemChances(NamedTuple):
     """A policy's chance of each item (columns) in each distinct case, and each row's case."""
 
     chances: csr_matrix
@@ -61,12 +61,12 @@ class Choices:
     """A policy's chance of showing each row's item there, and its other chances if known."""
 
     chance: Numbers
-    spread: Spread | None = None
+    spread: ItemChances | None = None
     # The share of its choices that the log could not have shown.
     unsupported: float = 0.0
 
     @classmethod
-    def of(cls, shown: Shown, spread: Spread) -> "Choices":
+    def of(cls, shown: Shown, spread: ItemChances) -> "Choices":
         """From the whole distribution."""
         return cls(np.asarray(spread.chances[spread.case, shown.item]).ravel(), spread)
 

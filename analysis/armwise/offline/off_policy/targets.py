@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from armwise.errors import InputError
-from armwise.offline.off_policy.shown import Choices, NoSupportError, Occasion, Shown, Spread
+from armwise.offline.off_policy.shown import Choices, ItemChances, NoSupportError, Occasion, Shown
 from armwise.offline.recommenders.calling import NoAnswerError, Trained
 from armwise.offline.recommenders.interactions import Indices, Interactions
 
@@ -86,7 +86,7 @@ def _of_offers(shown: Shown, offers: Sequence[_Offer], case: Indices) -> Choices
                 example = example or _describe(offer, f"item {item!r}")
         if not offer.chances:
             example = example or _describe(offer, "nothing")
-    spread = Spread(csr_matrix((chances, (cases, items)), (len(offers), len(index))), case)
+    spread = ItemChances(csr_matrix((chances, (cases, items)), (len(offers), len(index))), case)
     lacking = 1 - float(np.asarray(spread.chances.sum(axis=1))[case].mean()) if example else 0.0
     if lacking > _MOST_UNSUPPORTED:
         limit = (

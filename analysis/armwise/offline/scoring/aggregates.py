@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from armwise.offline.scoring.found import Found, Judged
+from armwise.offline.scoring.found import Found, GradedTruth
 from armwise.offline.scoring.names import RankMetric
-from armwise.offline.scoring.tally import Tally
+from armwise.offline.scoring.tally import UserScores
 from armwise.ranking import LIST_MEASURES
 from armwise.ranking.lists import GEOMETRIC_FLOOR
 from armwise.ranking.order import Codes, Floats
@@ -40,7 +40,11 @@ class ListScorer:
     """Scores runs on the chosen measures of lists. What the runs share is worked out once."""
 
     def __init__(
-        self, judged: Judged, runs: Sequence[Found], metrics: Sequence[RankMetric], half_life: float
+        self,
+        judged: GradedTruth,
+        runs: Sequence[Found],
+        metrics: Sequence[RankMetric],
+        half_life: float,
     ) -> None:
         self._judged, self._metrics, self._runs = judged, metrics, len(runs)
         self._lists: Columns = {
@@ -58,7 +62,7 @@ class ListScorer:
             highest = np.min([np.where(run.ranks > 0, run.ranks, absent) for run in runs], axis=0)
             self._best |= self._totals(np.where(highest == absent, 0, highest), merged)
 
-    def score(self, run: Found) -> dict[RankMetric, Tally]:
+    def score(self, run: Found) -> dict[RankMetric, UserScores]:
         if not self._metrics:
             return {}
         totals = self._totals(run.ranks, self._metrics)
@@ -76,19 +80,19 @@ class ListScorer:
     def _against(self, kind: str) -> list[RankMetric]:
         return [m for m in self._metrics if LIST_MEASURES[m.measure].against == kind]
 
-    def _tally(self, metric: RankMetric, values: Floats) -> Tally:
+    def _tally(self, metric: RankMetric, values: Floats) -> UserScores:
         measure = LIST_MEASURES[metric.measure]
         if measure.needs_negatives and self._judged.unary:
             reason = "it needs items judged not relevant, which clicks or purchases do not have"
-            return Tally.undefined(len(values), reason)
+            return UserScores.undefined(len(values), reason)
         if measure.against == "merged" and self._runs < 2:
-            return Tally.undefined(len(values), "it needs at least 2 runs")
+            return UserScores.undefined(len(values), "it needs at least 2 runs")
         if measure.average == "geometric":
-            return Tally(np.log(values.clip(min=GEOMETRIC_FLOOR)), np.ones(len(values)), "exp")
+            return UserScores(np.log(values.clip(min=GEOMETRIC_FLOOR)), np.ones(len(values)), "exp")
         if measure.average == "pooled":
             best = self._best[metric]
-            return Tally(values * best, best, reason="no grade is above neutral")
-        return Tally.mean_of(values)
+            return UserScores(values * best, best, reason="no grade is above neutral")
+        return UserScores.mean_of(values)
 
     def _totals(self, ranks: Codes, metrics: Sequence[RankMetric]) -> dict[RankMetric, Floats]:
         """Each user's total, if the judged items stand at these ranks."""

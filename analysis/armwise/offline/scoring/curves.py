@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armwise.offline.scoring.found import Found, Judged
+from armwise.offline.scoring.found import Found, GradedTruth
 from armwise.offline.scoring.pairs import Mask
 from armwise.offline.scoring.results import Curves
 from armwise.ranking.order import Floats
@@ -23,7 +23,7 @@ def threshold_curves(liked: Mask, predictions: Floats) -> Curves:
     )
 
 
-def cutoff_curves(judged: Judged, run: Found) -> Curves:
+def cutoff_curves(judged: GradedTruth, run: Found) -> Curves:
     """The curves as the cut-off grows from 1 to the longest list, each rate a mean over users.
 
     The false positive rate is of the items judged not relevant, so without any there is no ROC.

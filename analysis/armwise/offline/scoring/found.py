@@ -11,7 +11,7 @@ from armwise.ranking.order import Codes, Floats
 
 
 @dataclass(frozen=True)
-class Judged:
+class GradedTruth:
     """The truth as the measures see it."""
 
     grades: Pairs
@@ -52,7 +52,7 @@ class Found:
     users_not_in_truth: int = 0
 
     @classmethod
-    def of(cls, run: Pairs, judged: Judged, rated_only: bool, depth: int | None) -> "Found":
+    def of(cls, run: Pairs, judged: GradedTruth, rated_only: bool, depth: int | None) -> "Found":
         rows = run.rows_of(judged.grades)
         if rated_only:
             rated = np.zeros(len(run), bool)

@@ -10,7 +10,7 @@ from armwise.errors import InputError
 from armwise.files.tables import Source
 from armwise.offline.scoring.aggregates import ListScorer
 from armwise.offline.scoring.curves import cutoff_curves
-from armwise.offline.scoring.found import Found, Judged
+from armwise.offline.scoring.found import Found, GradedTruth
 from armwise.offline.scoring.matching import check_ids_meet
 from armwise.offline.scoring.names import ORDER_METRICS, RANK_METRICS, RankMetric, rank_metrics
 from armwise.offline.scoring.ordering import order_tally
@@ -18,7 +18,7 @@ from armwise.offline.scoring.results import Evaluation, PerUser
 from armwise.offline.scoring.runs import Runs, name_runs, read_run
 from armwise.offline.scoring.settings import HALF_LIFE, check_seed, check_setting, default_liked
 from armwise.offline.scoring.significance import compare_runs, pair_runs
-from armwise.offline.scoring.tally import Tally, reasons_of, scores_of, values_by_user
+from armwise.offline.scoring.tally import UserScores, reasons_of, scores_of, values_by_user
 from armwise.offline.scoring.truth import Truth, read_truth
 
 # 2 to this power, summed over a list, is still a finite number.
@@ -119,7 +119,7 @@ def rank(
 
 def _judge(
     truth: Truth, liked: float | None, binary: bool, need_relevant: bool
-) -> tuple[Judged, list[str]]:
+) -> tuple[GradedTruth, list[str]]:
     grades, notes = truth.judgements, list(truth.notes)
     if liked is None or truth.unary:
         liked = default_liked(truth)
@@ -130,14 +130,14 @@ def _judge(
         )
     if negative := len(truth.grades) - len(grades):
         notes.append(f"Negative grades count as unjudged, as in trec_eval: {negative:,}.")
-    judged = Judged(grades, liked, binary, truth.unary)
+    judged = GradedTruth(grades, liked, binary, truth.unary)
     hopeless = judged.count(judged.relevant) == 0
     if hopeless.any():
         fate = "are left out" if need_relevant else "stay in the mean (see --need-relevant)"
         notes.append(f"Users with nothing relevant {fate}: {hopeless.sum():,}.")
     if need_relevant:
         grades = grades.only(~hopeless[judged.users]).without_empty_users()
-        judged = Judged(grades, liked, binary, truth.unary)
+        judged = GradedTruth(grades, liked, binary, truth.unary)
     return judged, notes
 
 
@@ -150,9 +150,11 @@ def _no_judged_result(found: dict[str, Found]) -> list[str]:
     ]
 
 
-def _order(metric: RankMetric, judged: Judged, run: Found) -> Tally:
+def _order(metric: RankMetric, judged: GradedTruth, run: Found) -> UserScores:
     if judged.unary:
-        return Tally.undefined(judged.size, "it needs ratings, which clicks or purchases are not")
+        return UserScores.undefined(
+            judged.size, "it needs ratings, which clicks or purchases are not"
+        )
     rows = run.within(metric.cutoff)
     grades, scores = judged.grades.values[rows], run.scores[rows]
     return order_tally(metric.measure, judged.users[rows], grades, scores, judged.size)

@@ -21,7 +21,7 @@ from armwise.offline.scoring.settings import (
     default_top_rating,
 )
 from armwise.offline.scoring.significance import compare_runs, pair_runs
-from armwise.offline.scoring.tally import Tally, reasons_of, scores_of, values_by_user
+from armwise.offline.scoring.tally import UserScores, reasons_of, scores_of, values_by_user
 from armwise.offline.scoring.truth import read_truth
 from armwise.ranking.order import Floats
 
@@ -71,7 +71,7 @@ def predict(
             users[rows], values, predictions[rows], size, liked, top_rating, read.unary
         )
 
-    def tally(predicted: Predicted) -> dict[str, Tally]:
+    def tally(predicted: Predicted) -> dict[str, UserScores]:
         return {metric: predicted.tally(metric) for metric in about if metric != "coverage"}
 
     aligned, coverage = {}, {}

@@ -10,17 +10,17 @@ from armwise.offline.scoring.names import ORDER_METRICS
 from armwise.offline.scoring.ordering import order_tally
 from armwise.offline.scoring.pairs import Mask, Pairs
 from armwise.offline.scoring.results import Confusion
-from armwise.offline.scoring.tally import Tally
+from armwise.offline.scoring.tally import UserScores
 from armwise.ranking import ERROR_MEASURES
 from armwise.ranking.order import Codes, Floats, concordant_pairs
 
 _ONE_CLASS = "it needs both liked items and others"
 
 
-def predicted_share(ratings: Pairs, predicted: Mask) -> Tally:
+def predicted_share(ratings: Pairs, predicted: Mask) -> UserScores:
     """The metric `coverage`."""
     counts = np.bincount(ratings.user_codes, predicted)
-    return Tally(counts.astype(float), ratings.lengths.astype(float))
+    return UserScores(counts.astype(float), ratings.lengths.astype(float))
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,12 @@ class Predicted:
             true_negatives=int((~said & ~was).sum()),
         )
 
-    def tally(self, metric: str) -> Tally:
+    def tally(self, metric: str) -> UserScores:
         """Any metric but `coverage`, which is about the ratings that are not here."""
         if self.unary:
-            return Tally.undefined(self.size, "it needs ratings, which clicks or purchases are not")
+            return UserScores.undefined(
+                self.size, "it needs ratings, which clicks or purchases are not"
+            )
         if metric in ORDER_METRICS:
             return order_tally(metric, self.users, self.ratings, self.predictions, self.size)
         measure, _, over = metric.partition("_")
@@ -74,36 +76,38 @@ class Predicted:
     def _sum(self, values: Floats | Mask) -> Floats:
         return np.bincount(self.users, values, self.size).astype(float)
 
-    def _error(self, measure: str, over: str) -> Tally:
+    def _error(self, measure: str, over: str) -> UserScores:
         counted = self.was_liked if over == "high" else np.ones(len(self.users), bool)
-        pooled = Tally(
+        pooled = UserScores(
             self._sum(self._losses[measure] * counted),
             self._sum(counted),
             "root" if ERROR_MEASURES[measure].root else None,
             f"no {'liked item' if over == 'high' else 'rating'} has a prediction",
         )
-        return Tally.mean_of(pooled.by_user, pooled.reason) if over == "user" else pooled
+        return UserScores.mean_of(pooled.by_user, pooled.reason) if over == "user" else pooled
 
-    def _decision(self, metric: str) -> Tally:
+    def _decision(self, metric: str) -> UserScores:
         said, was = self._sum(self.said_liked), self._sum(self.was_liked)
         both = self._sum(self.said_liked & self.was_liked)
         if metric == "precision":
-            return Tally(both, said, reason=f"no prediction reaches {self.liked:g}")
+            return UserScores(both, said, reason=f"no prediction reaches {self.liked:g}")
         if metric == "recall":
-            return Tally(both, was, reason=f"no rating reaches {self.liked:g}")
+            return UserScores(both, was, reason=f"no rating reaches {self.liked:g}")
         if metric == "f1":
-            return Tally(2 * both, said + was, reason=f"nothing reaches {self.liked:g}")
+            return UserScores(2 * both, said + was, reason=f"nothing reaches {self.liked:g}")
         right = self.said_liked == self.was_liked
-        return Tally(self._sum(right), self._sum(right) + self._sum(~right))
+        return UserScores(self._sum(right), self._sum(right) + self._sum(~right))
 
-    def _auc(self, *, by_user: bool) -> Tally:
+    def _auc(self, *, by_user: bool) -> UserScores:
         classes = self.was_liked.astype(float)
-        own = Tally(*concordant_pairs(self.users, classes, self.predictions, self.size)).by_user
+        own = UserScores(
+            *concordant_pairs(self.users, classes, self.predictions, self.size)
+        ).by_user
         if by_user:
-            return Tally.mean_of(own, f"{_ONE_CLASS} from one user")
+            return UserScores.mean_of(own, f"{_ONE_CLASS} from one user")
         return replace(self._pooled_auc(), own=own)
 
-    def _pooled_auc(self) -> Tally:
+    def _pooled_auc(self) -> UserScores:
         """The area for all users together, split by user so that it can be tested as the rest are.
 
         An item's placement is the share of the other class that it is rightly ordered against.
@@ -112,7 +116,7 @@ class Predicted:
         """
         liked = self.was_liked
         if liked.all() or not liked.any():
-            return Tally.undefined(self.size, _ONE_CLASS)
+            return UserScores.undefined(self.size, _ONE_CLASS)
         _, levels = np.unique(self.predictions, return_inverse=True)
         highs, lows = (np.bincount(levels, rows) / rows.sum() for rows in (liked, ~liked))
         lows_below, highs_above = np.cumsum(lows) - lows / 2, 1 - np.cumsum(highs) + highs / 2
@@ -120,4 +124,4 @@ class Predicted:
         area = placements[liked].mean()
         shares = np.where(liked, 1 / liked.sum(), 1 / (~liked).sum())
         weights = self._sum(shares / 2)
-        return Tally(area * weights + self._sum(shares * (placements - area)), weights)
+        return UserScores(area * weights + self._sum(shares * (placements - area)), weights)

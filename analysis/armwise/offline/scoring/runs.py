@@ -23,9 +23,7 @@ from armwise.offline.columns import (
     others,
     possible_scores,
 )
-from armwise.offline.scoring.packed import ITEMS, unpacked
-from armwise.offline.scoring.pairs import Pairs
-from armwise.offline.scoring.reading import (
+from armwise.offline.scoring.list_files import (
     SCORES,
     SWAPPED,
     first_of,
@@ -35,6 +33,8 @@ from armwise.offline.scoring.reading import (
     pairs_of,
     read_cells,
 )
+from armwise.offline.scoring.packed import ITEMS, unpacked
+from armwise.offline.scoring.pairs import Pairs
 from armwise.ranking.order import Floats
 
 Runs = Source | Sequence[Source] | Mapping[str, Source]

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from armwise.errors import InputError
 from armwise.files.names import suggest
 from armwise.offline.scoring.results import ALPHA, About, Basis, Comparison
-from armwise.offline.scoring.tally import Tallies, Tally
+from armwise.offline.scoring.tally import Tallies, UserScores
 from armwise.ranking.order import Floats
 
 # Fewer resamples serve where there are very many users, for whom the t test is near exact.
@@ -28,7 +28,7 @@ _ROUNDING = 1e-12
 class _Resampled:
     """A tally's totals and weights, summed over each bootstrap sample and each swapped set."""
 
-    tally: Tally
+    tally: UserScores
     drawn: Floats
     swapped: Floats
 
@@ -121,11 +121,11 @@ def _compare(
     )
 
 
-def _paired_t(a: Tally, b: Tally) -> float | None:
+def _paired_t(a: UserScores, b: UserScores) -> float | None:
     """The paired t test, by the delta method where users weigh differently."""
     from scipy.special import stdtr
 
-    def linearised(tally: Tally) -> Floats:
+    def linearised(tally: UserScores) -> Floats:
         ratio = tally.totals.sum() / tally.weights.sum()
         values: Floats = ratio + (tally.totals - ratio * tally.weights) / tally.weights.mean()
         return values
@@ -150,7 +150,7 @@ def _randomised(ours: _Resampled, theirs: _Resampled, diff: float) -> float:
     return float((1 + (abs(gaps) >= abs(diff) - _ROUNDING).sum()) / (1 + len(gaps)))
 
 
-def _resample(tallies: Sequence[Tally], seed: int) -> Iterator[_Resampled]:
+def _resample(tallies: Sequence[UserScores], seed: int) -> Iterator[_Resampled]:
     """All tallies share their samples of users, which makes each batch one matrix product."""
     if not tallies:
         return

@@ -12,7 +12,7 @@ from armwise.ranking.order import Floats
 
 
 @dataclass(frozen=True)
-class Tally:
+class UserScores:
     """A metric that is the sum of `totals` over the sum of `weights`, each with an entry a user.
 
     A plain mean over users has weights of 1. A user for whom it is undefined has two zeros.
@@ -28,13 +28,13 @@ class Tally:
     own: Floats | None = None
 
     @classmethod
-    def mean_of(cls, values: Floats, reason: str = reason) -> "Tally":
+    def mean_of(cls, values: Floats, reason: str = reason) -> "UserScores":
         """The mean over the users whose value is not NaN."""
         known = ~np.isnan(values)
         return cls(np.where(known, values, 0.0), known.astype(float), reason=reason)
 
     @classmethod
-    def undefined(cls, users: int, reason: str) -> "Tally":
+    def undefined(cls, users: int, reason: str) -> "UserScores":
         return cls(np.zeros(users), np.zeros(users), reason=reason)
 
     def finish(self, totals: Floats, weights: Floats) -> Floats:
@@ -53,13 +53,13 @@ class Tally:
     def by_user(self) -> Floats:
         return self.finish(self.totals, self.weights) if self.own is None else self.own
 
-    def only(self, users: Mask) -> "Tally":
+    def only(self, users: Mask) -> "UserScores":
         own = None if self.own is None else self.own[users]
         return replace(self, totals=self.totals[users], weights=self.weights[users], own=own)
 
 
 # Run -> metric -> its tally.
-Tallies = Mapping[str, Mapping[str, Tally]]
+Tallies = Mapping[str, Mapping[str, UserScores]]
 
 
 def scores_of(tallies: Tallies) -> Scores:

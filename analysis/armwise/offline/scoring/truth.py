@@ -19,9 +19,7 @@ from armwise.offline.columns import (
     possible_grades,
     unary_notes,
 )
-from armwise.offline.scoring.packed import LISTED_VALUES, unpacked
-from armwise.offline.scoring.pairs import Pairs
-from armwise.offline.scoring.reading import (
+from armwise.offline.scoring.list_files import (
     SCORES,
     SWAPPED,
     first_of,
@@ -30,6 +28,8 @@ from armwise.offline.scoring.reading import (
     pairs_of,
     read_cells,
 )
+from armwise.offline.scoring.packed import LISTED_VALUES, unpacked
+from armwise.offline.scoring.pairs import Pairs
 
 TRUTH_FORMATS = ("trec", "cisi", "cranfield", "cranfield-graded", "movielens", "grades", "unary")
 

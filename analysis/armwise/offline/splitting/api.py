@@ -9,7 +9,7 @@ import pyarrow as pa
 from armwise.errors import InputError
 from armwise.files.tables import Source
 from armwise.model.plan import Plan
-from armwise.offline.recommenders.reading import Dataset, Names, log_dataset, read_dataset
+from armwise.offline.recommenders.past_interactions import Dataset, Names, log_dataset, read_dataset
 from armwise.offline.splitting.methods import Fold, folds_of
 from armwise.offline.splitting.scheme import Scheme
 from armwise.reporting.api import Events, event_log

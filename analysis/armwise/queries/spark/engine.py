@@ -15,7 +15,7 @@ from armwise.model.events import EVENT_TYPES
 from armwise.queries.engine import Engine, Result, new_name
 from armwise.queries.fetching import require_files
 from armwise.queries.source import EventLog, Limits, Span
-from armwise.queries.spark.reading import file_urls, read_events
+from armwise.queries.spark.event_frames import file_urls, read_events
 from armwise.queries.spark.session import SPARK_ERRORS, cause_of, is_local, own_session
 from armwise.queries.spark.translation import to_spark
 

@@ -7,8 +7,8 @@ from armwise.render import numbers
 from armwise.render.offline.outline import READINGS, score
 from armwise.render.offline.sheet import Sheet
 from armwise.render.offline.split import describe, folds_section
-from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, Table, note
-from armwise.render.plots import Axis, Span, interval_plot
+from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, TableBlock, note
+from armwise.render.plots import Axis, IntervalBar, interval_plot
 from armwise.render.text import listed, plural
 from armwise.results.backtest import AgainstLive, Backtest, Entry, Score
 
@@ -44,12 +44,12 @@ def _headline(backtest: Backtest) -> Paragraph | None:
     return Paragraph(f"{text}.", tone="neutral")
 
 
-def _by_metric(backtest: Backtest, show: Callable[[Score], float | None]) -> Table:
+def _by_metric(backtest: Backtest, show: Callable[[Score], float | None]) -> TableBlock:
     rows = [
         [Cell(name), *(Cell(score(show(own))) for own in entry.scores.values())]
         for name, entry in backtest.recommenders.items()
     ]
-    return Table(["Recommender", *backtest.metrics], rows, range(1, len(backtest.metrics) + 1))
+    return TableBlock(["Recommender", *backtest.metrics], rows, range(1, len(backtest.metrics) + 1))
 
 
 def _ranking(backtest: Backtest) -> Section:
@@ -82,12 +82,12 @@ def _gains(backtest: Backtest) -> Section:
             texts = signed(gain.diff), numbers.interval(gain.diff_ci, signed)
             p = numbers.p_value(gain.p_adjusted)
             rows.append([*map(Cell, (name, *texts, p)), Cell(word, tone=tone)])
-            spans.append(Span(name, gain.diff, gain.diff_ci, tone))
+            spans.append(IntervalBar(name, gain.diff, gain.diff_ci, tone))
     if not rows:
         return Section("gains", title)
     plot = interval_plot(title, spans, Axis(f"Difference in {backtest.metrics[0]}", numbers.exact))
     blocks: list[Block] = [
-        Table(["Recommender", "Difference", "95% interval", "p", "Reading"], rows, (1, 2, 3)),
+        TableBlock(["Recommender", "Difference", "95% interval", "p", "Reading"], rows, (1, 2, 3)),
         note("Paired by user. p is corrected for the number of recommenders (Holm)."),
         Figure(plot, "Each bar is a 95% bootstrap interval."),
     ]
@@ -109,7 +109,9 @@ def _costs(backtest: Backtest) -> Section:
         ]
         for name, entry in backtest.recommenders.items()
     ]
-    table = Table(["Recommender", "Training, s", "ms a list", "Distinct items"], rows, (1, 2, 3))
+    table = TableBlock(
+        ["Recommender", "Training, s", "ms a list", "Distinct items"], rows, (1, 2, 3)
+    )
     remarks = [
         note(f"{name}: {'; '.join(said)}.")
         for name, entry in backtest.recommenders.items()
@@ -147,7 +149,7 @@ def _live(live: AgainstLive) -> Section:
         rows.append([Cell(f"live {live.primary}"), *lifts, Cell(live.winner or numbers.MISSING)])
         rows.append([Cell("its interval"), *ends, Cell()])
     titles = [f"Lift over {live.control}", *live.arms, "Picks"]
-    table = Table(titles, rows, range(1, len(live.arms) + 1))
+    table = TableBlock(titles, rows, range(1, len(live.arms) + 1))
     return Section("live", f"Against live: {live.experiment}", [table, Paragraph(_agreement(live))])
 
 

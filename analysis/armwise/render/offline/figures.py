@@ -6,7 +6,7 @@ from armwise.offline.scoring.results import Comparison, Curves, Evaluation
 from armwise.render import numbers
 from armwise.render.offline import outline
 from armwise.render.outline.blocks import Block, Figure, Group
-from armwise.render.plots import Axis, Series, Span, bar_plot, interval_plot, line_plot
+from armwise.render.plots import Axis, IntervalBar, Series, bar_plot, interval_plot, line_plot
 from armwise.render.text import plural
 
 # More would bury the page. The CSV has every user's values.
@@ -16,7 +16,7 @@ _MOST_USER_PLOTS = 12
 def overview(tests: list[Comparison]) -> Figure:
     baselines = {one.baseline for one in tests}
     spans = [
-        Span(
+        IntervalBar(
             one.run if len(baselines) == 1 else f"{one.run} against {one.baseline}",
             one.diff,
             one.diff_ci,

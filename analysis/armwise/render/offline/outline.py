@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from armwise.offline.scoring.results import ALPHA, Basis, Comparison, Evaluation, Scores
 from armwise.render import numbers
-from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, Table, note
+from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, TableBlock, note
 from armwise.render.plots import Tone
 from armwise.render.text import listed, plural
 
@@ -170,7 +170,7 @@ def glossary_section(evaluation: Evaluation) -> Section:
         [Cell(name), Cell(f"{metric.about}.{' Lower is better.' * (metric.better == 'lower')}")]
         for name, metric in evaluation.metrics.items()
     ]
-    return Section("metrics", "What the metrics mean", [Table([], rows)])
+    return Section("metrics", "What the metrics mean", [TableBlock([], rows)])
 
 
 def basis_title(evaluation: Evaluation, basis: str) -> str:
@@ -184,7 +184,7 @@ def reading(comparison: Comparison) -> tuple[str, Tone]:
     return READINGS[None if comparison.better is None else comparison.better == comparison.run]
 
 
-def _scores_table(evaluation: Evaluation, scores: Scores) -> Table:
+def _scores_table(evaluation: Evaluation, scores: Scores) -> TableBlock:
     runs = list(scores)
     metrics = list(scores[runs[0]])
     if len(runs) <= _FEW_RUNS:
@@ -197,7 +197,7 @@ def _scores_table(evaluation: Evaluation, scores: Scores) -> Table:
     return _numeric(["Run", *metrics], rows)
 
 
-def _comparisons_table(tests: Sequence[Comparison]) -> Table:
+def _comparisons_table(tests: Sequence[Comparison]) -> TableBlock:
     level = numbers.exact_percent(1 - ALPHA)
     titles = ["Metric", "Change", f"{level} interval", "p", "p (swap)", "W/T/L", ""]
     rows = []
@@ -212,8 +212,8 @@ def _comparisons_table(tests: Sequence[Comparison]) -> Table:
             f"{one.wins}/{one.ties}/{one.losses}",
         )
         rows.append([*map(Cell, texts), Cell(words, tone=tone)])
-    return Table(titles, rows, numeric=range(1, 6))
+    return TableBlock(titles, rows, numeric=range(1, 6))
 
 
-def _numeric(titles: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Table:
-    return Table(titles, rows, numeric=range(1, len(titles)))
+def _numeric(titles: Sequence[str], rows: Sequence[Sequence[Cell]]) -> TableBlock:
+    return TableBlock(titles, rows, numeric=range(1, len(titles)))

@@ -5,10 +5,10 @@ from functools import partial
 from armwise.render import numbers
 from armwise.render.offline.outline import READINGS
 from armwise.render.offline.sheet import Sheet
-from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, Table, note
-from armwise.render.plots import Axis, Span, Tone, interval_plot
+from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, TableBlock, note
+from armwise.render.plots import Axis, IntervalBar, Tone, interval_plot
 from armwise.render.text import plural
-from armwise.results.policy import Estimate, PolicyReport
+from armwise.results.policy import PolicyReport, RewardEstimate
 
 _PHRASES = {"better": "would earn more than", "worse": "would earn less than"}
 
@@ -24,7 +24,7 @@ def policy_sheet(report: PolicyReport) -> Sheet:
     return Sheet("What a policy would have earned", context, _headline(report), sections)
 
 
-def _reading(gain: Estimate) -> tuple[str, Tone]:
+def _reading(gain: RewardEstimate) -> tuple[str, Tone]:
     low, high = gain.interval
     return READINGS[None if low <= 0 <= high else low > 0]
 
@@ -49,11 +49,11 @@ def _estimates(report: PolicyReport) -> Section:
                 texts = numbers.number(found.value), numbers.interval(found.interval)
                 rows.append([*map(Cell, ("" if place else name, estimator, *texts))])
         if value.dr:
-            spans.append(Span(name, value.dr.value, value.dr.interval))
+            spans.append(IntervalBar(name, value.dr.value, value.dr.interval))
     level = numbers.exact_percent(1 - report.alpha)
     title = f"Mean {report.reward} per item shown"
     blocks: list[Block] = [
-        Table(["Policy", "Estimator", "Value", f"{level} interval"], rows, (2, 3)),
+        TableBlock(["Policy", "Estimator", "Value", f"{level} interval"], rows, (2, 3)),
         *(
             Paragraph(f"The log cannot judge {name}: {value.reason}.", tone="warn")
             for name, value in report.policies.items()
@@ -75,7 +75,7 @@ def _gains(report: PolicyReport) -> Section:
             rows.append([*map(Cell, texts), Cell(word, tone=tone)])
     level = numbers.exact_percent(1 - report.alpha)
     blocks: list[Block] = [
-        Table(["Policy", "Difference", "Interval", "Reading"], rows, (1, 2)),
+        TableBlock(["Policy", "Difference", "Interval", "Reading"], rows, (1, 2)),
         note(f"Doubly robust. These intervals hold all at once, {level} of the time."),
     ]
     return Section("gains", f"Against {report.reference}", blocks if rows else [])
@@ -87,6 +87,8 @@ def _weights(report: PolicyReport) -> Section:
         for name, value in report.policies.items()
         if (own := value.weights)
     ]
-    table = Table(["Policy", "Effective sample size", "Mean weight", "Largest"], rows, (1, 2, 3))
+    table = TableBlock(
+        ["Policy", "Effective sample size", "Mean weight", "Largest"], rows, (1, 2, 3)
+    )
     about = "The effective sample size is how many rows of a policy's own log this one is worth."
     return Section("weights", "Weights", [table, note(about)])

@@ -2,7 +2,7 @@
 
 from armwise.render import numbers
 from armwise.render.offline.sheet import Sheet
-from armwise.render.outline.blocks import Cell, Section, Table, note
+from armwise.render.outline.blocks import Cell, Section, TableBlock, note
 from armwise.render.text import plural
 from armwise.results.backtest import SplitSummary
 
@@ -28,6 +28,6 @@ def folds_section(split: SplitSummary) -> Section:
         counts = fold.train_rows, fold.test_rows, fold.test_users, fold.cold_users
         texts = [str(number), *map(numbers.count, counts)]
         rows.append([*map(Cell, texts + [numbers.moment(fold.first_hidden)] * by_time)])
-    table = Table(titles + ["Hidden from"] * by_time, rows, numeric=range(1, 5))
+    table = TableBlock(titles + ["Hidden from"] * by_time, rows, numeric=range(1, 5))
     notes = ["Cold users have no row in training.", *split.notes]
     return Section("split", "The split", [table, *map(note, notes)])

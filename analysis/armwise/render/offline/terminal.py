@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from armwise.render.console import cell, new_table
-from armwise.render.outline.blocks import Block, Group, Paragraph, Table
+from armwise.render.outline.blocks import Block, Group, Paragraph, TableBlock
 from armwise.render.text import plain
 
 _COLOURS = {"good": "green", "bad": "red"}
@@ -19,7 +19,7 @@ def print_blocks(out: Console, blocks: Sequence[Block]) -> None:
     for place, block in enumerate(blocks):
         if isinstance(block, Paragraph):
             out.print(cell(block.text, "dim"))
-        elif isinstance(block, Table):
+        elif isinstance(block, TableBlock):
             _print_table(out, block)
         elif isinstance(block, Group):
             if place:
@@ -28,7 +28,7 @@ def print_blocks(out: Console, blocks: Sequence[Block]) -> None:
             print_blocks(out, block.blocks)
 
 
-def _print_table(out: Console, block: Table) -> None:
+def _print_table(out: Console, block: TableBlock) -> None:
     widths = _widths(block, [[title] for title in block.titles])
     if sum(widths) + _GAP * (len(widths) - 1) > out.width:
         halves = [
@@ -47,7 +47,7 @@ def _print_table(out: Console, block: Table) -> None:
         out.print(table, crop=False)
 
 
-def _widths(block: Table, titles: list[list[str]]) -> list[int]:
+def _widths(block: TableBlock, titles: list[list[str]]) -> list[int]:
     return [
         max(cell_len(plain(text)) for text in [" ", *lines, *(r[place].text for r in block.rows)])
         for place, lines in enumerate(titles)

@@ -36,7 +36,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     """Rows that the first cell names. `numeric` holds the places of the columns of numbers."""
 
     kind: ClassVar = "table"
@@ -82,7 +82,7 @@ class Group:
     folded: bool = False
 
 
-Block = Paragraph | Table | Figure | Facts | Group
+Block = Paragraph | TableBlock | Figure | Facts | Group
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Whether the data can be trusted."""
 
 from armwise.render.numbers import p_value
-from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, Table
+from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, TableBlock
 from armwise.render.text import sentence
 from armwise.results.report import Check, Report
 
@@ -76,10 +76,10 @@ _STATUS = {
 }
 
 
-def _table(report: Report, checks: dict[str, Check]) -> Table:
+def _table(report: Report, checks: dict[str, Check]) -> TableBlock:
     rows = []
     for name, check in checks.items():
         to_do = advice(report, check)
         found = Cell(finding(check), to_do and f"What to do: {to_do}", coded=True)
         rows.append([Cell(check_title(name)), _STATUS[check.ok], found])
-    return Table(["Check", "Result", "Finding"], rows)
+    return TableBlock(["Check", "Result", "Finding"], rows)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from armwise.render import numbers
 from armwise.render.outline import units
-from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Table, note
+from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, TableBlock, note
 from armwise.render.outline.readings import (
     Reading,
     contenders,
@@ -18,7 +18,7 @@ from armwise.render.outline.readings import (
     reading,
     value_of,
 )
-from armwise.render.plots import Axis, Span, interval_bars
+from armwise.render.plots import Axis, IntervalBar, interval_bars
 from armwise.render.text import listed, sentence, shorten
 from armwise.results.effects import Effect, Estimate
 from armwise.results.report import MetricResult, Report
@@ -30,7 +30,7 @@ _WILD_LIFT = 2
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparedArm:
     """One arm against the control on one metric, in words."""
 
     name: str
@@ -46,7 +46,7 @@ class Comparison:
     measured: bool
 
 
-def compare_arm(report: Report, name: str, arm: str, *, limited: bool = False) -> Comparison:
+def compare_arm(report: Report, name: str, arm: str, *, limited: bool = False) -> ComparedArm:
     """A row of the table of all users so far: plain, or with extreme users `limited`."""
     metric = report.metrics[name]
     effect = (limited_effect if limited else effect_of)(metric, arm)
@@ -54,7 +54,7 @@ def compare_arm(report: Report, name: str, arm: str, *, limited: bool = False) -
     change, ends = units.change(report, metric, effect)
     # The column's title promises an adjusted p.
     p = effect.p if effect.p_adjusted is None and not limited else effect.p_adjusted
-    return Comparison(
+    return ComparedArm(
         name=name,
         metric=metric,
         effect=effect,
@@ -100,7 +100,7 @@ def reasons(missing: Iterable[tuple[str, str | None]]) -> list[str]:
 def lift_bars(rows: Sequence[tuple[Estimate, Reading]]) -> list[Markup]:
     """A bar for each lift, on one scale."""
     spans = [
-        Span(
+        IntervalBar(
             f"{units.lift(effect.lift)}, {numbers.interval(effect.lift_ci, units.lift)}",
             effect.lift,
             effect.lift_ci,
@@ -121,7 +121,7 @@ def comparison_table(
     report: Report,
     arm: str,
     names: Sequence[str],
-    read: Callable[[Comparison], Reading] = lambda row: row.reading,
+    read: Callable[[ComparedArm], Reading] = lambda row: row.reading,
 ) -> list[Block]:
     """Metrics of one arm against the control, with the reason for each gap."""
     every = [compare_arm(report, name, arm) for name in names]
@@ -144,7 +144,7 @@ def comparison_table(
     ]
     arms = [shorten(report.control, 16), shorten(arm, 16)]
     titles = ["Metric", *arms, change_title(report), "", "Reading", "Adjusted p"]
-    return [Table(titles, cells, numeric=(1, 2, 3, 6)), *notes]
+    return [TableBlock(titles, cells, numeric=(1, 2, 3, 6)), *notes]
 
 
 def change_title(report: Report) -> str:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from armwise.render import numbers
 from armwise.render.outline import units
-from armwise.render.outline.blocks import Block, Cell, Figure, Group, Paragraph, Section, Table
+from armwise.render.outline.blocks import Block, Cell, Figure, Group, Paragraph, Section, TableBlock
 from armwise.render.outline.checks import check_title
 from armwise.render.outline.comparisons import FEW_ARMS, per_arm
 from armwise.render.outline.readings import (
@@ -18,7 +18,7 @@ from armwise.render.outline.readings import (
     users,
 )
 from armwise.render.outline.summary import VERDICTS, WITHDRAWN, verdict_tag
-from armwise.render.plots import Axis, Series, Span, interval_plot, line_plot
+from armwise.render.plots import Axis, IntervalBar, Series, interval_plot, line_plot
 from armwise.render.plots.axes import spread
 from armwise.render.text import listed, plural, shorten
 from armwise.results.decision import Look
@@ -50,7 +50,7 @@ def last_week_section(report: Report) -> Section:
                 name = Cell(f"Change in {report.primary}", f"{arm}, all users so far")
                 rows.append([name, *(Cell(*change) for change in changes)])
         titles = ["", numbers.day(before.as_of), numbers.day(report.as_of)]
-        table = Table(titles, rows, numeric=(1, 2))
+        table = TableBlock(titles, rows, numeric=(1, 2))
         blocks.append(table if len(rows) <= FEW_ARMS + 1 else Group("By arm", [table], True))
     return Section("last-week", "Since last week", blocks)
 
@@ -125,7 +125,7 @@ def _looks(report: Report) -> list[Block]:
     return [Group("The looks", [Paragraph(intro), *blocks])]
 
 
-def _looks_table(report: Report, arms: Sequence[str]) -> Table:
+def _looks_table(report: Report, arms: Sequence[str]) -> TableBlock:
     looks = report.decision.looks
     columns = {
         "Look": [Cell(numbers.day(look.at)) for look in looks],
@@ -146,7 +146,7 @@ def _looks_table(report: Report, arms: Sequence[str]) -> Table:
     if any(mark.text for mark in marks):
         titles.append("")
         cells.append(marks)
-    return Table(titles, list(zip(*cells, strict=True)), numeric=numeric)
+    return TableBlock(titles, list(zip(*cells, strict=True)), numeric=numeric)
 
 
 def _mark(report: Report, look: Look) -> Cell:
@@ -198,9 +198,9 @@ def _against_expectation(report: Report) -> list[Block]:
             f"observed {units.lift(seen)} is {place} that range."
         )
         spans = [
-            Span("Expected, 19 times in 20", band.centre, band.central_95),
-            Span("Expected, 2 times in 3", band.centre, band.central_68),
-            Span("Observed", seen, None),
+            IntervalBar("Expected, 19 times in 20", band.centre, band.central_95),
+            IntervalBar("Expected, 2 times in 3", band.centre, band.central_68),
+            IntervalBar("Observed", seen, None),
         ]
         axis = units.change_axis(report, report.metrics[report.primary], relative=True)
         return [said, Figure(interval_plot("Observed against expected", spans, axis), "")]

@@ -2,7 +2,7 @@
 
 from armwise.render import numbers
 from armwise.render.outline import units
-from armwise.render.outline.blocks import Cell, Section, Table
+from armwise.render.outline.blocks import Cell, Section, TableBlock
 from armwise.render.outline.comparisons import introduced
 from armwise.render.outline.readings import alpha, treatments, under_earlier_rule
 from armwise.render.text import listed, plural, sentence
@@ -44,7 +44,7 @@ def left_out_section(report: Report) -> Section:
         [Cell(", ".join(some)), Cell(sentence(advice), coded=True)]
         for advice, some in names.items()
     ]
-    tables = [Table(["Metric", "What it needs"], rows)] if rows else []
+    tables = [TableBlock(["Metric", "What it needs"], rows)] if rows else []
     return Section("left-out", "Metrics left out", introduced("The log cannot give these.", tables))
 
 
@@ -74,7 +74,7 @@ def method_section(report: Report) -> Section:
     if report.checksum:
         frozen = "It changes if the seed, arms, weights, control or plan do."
         rows.append(("Plan checksum", f"{report.checksum}. {frozen}"))
-    return Section("method", "Method", [Table([], [[Cell(a), Cell(b)] for a, b in rows])])
+    return Section("method", "Method", [TableBlock([], [[Cell(a), Cell(b)] for a, b in rows])])
 
 
 def _arms(report: Report) -> str:

@@ -1,9 +1,9 @@
 """The metrics that do not decide: retention, the other online ones, and the offline ones."""
 
 from armwise.render import numbers
-from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, Table, note
+from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, TableBlock, note
 from armwise.render.outline.comparisons import (
-    Comparison,
+    ComparedArm,
     by_arm,
     comparison_table,
     introduced,
@@ -63,7 +63,7 @@ def online_section(report: Report) -> Section:
             blocks.append(note(_HOW_TO_READ, legend=True))
     if rows := [[Cell(name, metric.about), Cell(value)] for name, metric, value in pooled(report)]:
         gaps = reasons((name, m.pooled.reason) for name, m, _ in pooled(report) if m.pooled)
-        table = Table(["Metric", "All arms together"], rows, numeric=(1,))
+        table = TableBlock(["Metric", "All arms together"], rows, numeric=(1,))
         blocks = [table, *map(note, gaps), *blocks]
     return Section("metrics", "Other metrics", blocks)
 
@@ -74,7 +74,7 @@ def offline_section(report: Report) -> Section:
     live = [name for name in by_arm(report) if name == report.primary]
 
     def blocks_of(arm: str) -> list[Block]:
-        def read(row: Comparison) -> Reading:
+        def read(row: ComparedArm) -> Reading:
             return row.reading if row.name in live else _agreement(report, row.name, arm)
 
         table = comparison_table(report, arm, live + offline, read)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from armwise.render import numbers
-from armwise.render.outline.blocks import Block, Cell, Paragraph, Section, Table, note
+from armwise.render.outline.blocks import Block, Cell, Paragraph, Section, TableBlock, note
 from armwise.render.outline.checks import check_title, failed_checks
 from armwise.render.outline.headline import WHY_SHRUNK, forecast_in_brief, headline
 from armwise.render.outline.progress import outlook_in_brief, progress_in_brief
@@ -14,11 +14,11 @@ from armwise.results.backtest import TrackRecord
 from armwise.results.report import Report
 
 
-def experiments_table(reports: Sequence[Report], links: Mapping[str, str]) -> Table:
+def experiments_table(reports: Sequence[Report], links: Mapping[str, str]) -> TableBlock:
     """A row for each experiment, with those that need someone first."""
     rows = [_row(report, links[report.experiment]) for report in sorted(reports, key=_urgency)]
     titles = ["Experiment", "Verdict", "Why", "Users", "Primary metric"]
-    return Table(titles, rows, numeric=(3,))
+    return TableBlock(titles, rows, numeric=(3,))
 
 
 def forecast_note(reports: Iterable[Report]) -> str:
@@ -82,9 +82,9 @@ def _change(report: Report) -> Cell:
     return Cell(f"{report.primary} {figure.change}", ", ".join(filter(None, notes)))
 
 
-def _record_table(record: TrackRecord) -> Table:
+def _record_table(record: TrackRecord) -> TableBlock:
     rows = [
         [Cell(one.metric), Cell(f"{one.picked} of {one.experiments}"), Cell(listed(one.missed))]
         for one in record.metrics
     ]
-    return Table(["Offline metric", "Picked the winner", "Missed in"], rows, numeric=(1,))
+    return TableBlock(["Offline metric", "Picked the winner", "Missed in"], rows, numeric=(1,))

@@ -9,7 +9,7 @@ from armwise.render.outline.blocks import (
     Group,
     Paragraph,
     Section,
-    Table,
+    TableBlock,
     note,
 )
 from armwise.render.outline.comparisons import (
@@ -32,7 +32,7 @@ from armwise.render.outline.readings import (
     users,
     value_of,
 )
-from armwise.render.plots import Axis, Span, Tone, interval_bars, interval_plot
+from armwise.render.plots import Axis, IntervalBar, Tone, interval_bars, interval_plot
 from armwise.render.text import plural, sentence, shorten
 from armwise.results.decision import Guardrail, GuardrailStatus
 from armwise.results.report import Report
@@ -94,7 +94,7 @@ def guardrail_terms(report: Report, guardrail: Guardrail) -> tuple[float, str, s
     return limit, units.lift_tick(limit), numbers.interval(guardrail.interval, units.lift)
 
 
-def forecast_table(report: Report) -> Table | None:
+def forecast_table(report: Report) -> TableBlock | None:
     """Each arm's forecast. With only one, the headline has said it."""
     forecasts = ranked_forecasts(report)
     if len(forecasts) < 2:
@@ -104,7 +104,7 @@ def forecast_table(report: Report) -> Table | None:
         for arm, forecast in forecasts.items()
     ]
     titles = ["Arm", "Forecast", f"{units.level(report)} interval", "Measured"]
-    return Table(titles, rows, numeric=(1, 2, 3))
+    return TableBlock(titles, rows, numeric=(1, 2, 3))
 
 
 def _forecasts(report: Report) -> list[Block]:
@@ -119,8 +119,10 @@ def _pooled(report: Report) -> list[Block]:
         if metric.role in ("primary", "guardrail")
     ]
     entered = [[Cell(name), Cell(numbers.count(arm.users))] for name, arm in report.arms.items()]
-    sizes = [Table(["Arm", "Users"], entered, numeric=(1,))] if report.design == "split" else []
-    return [Table(["Metric", "All arms together"], rows, numeric=(1,)), *sizes]
+    sizes = (
+        [TableBlock(["Arm", "Users"], entered, numeric=(1,))] if report.design == "split" else []
+    )
+    return [TableBlock(["Metric", "All arms together"], rows, numeric=(1,)), *sizes]
 
 
 def _at_the_look(report: Report) -> list[Block]:
@@ -155,7 +157,7 @@ def _judged(report: Report) -> list[Block]:
         change, ends = units.change(report, primary, estimate)
         label = f"{shorten(arm, 40)}: {change}" + (f" ({ends})" if estimate.diff_ci else "")
         drawn = (estimate.lift, estimate.lift_ci) if relative else (estimate.diff, estimate.diff_ci)
-        spans.append(Span(label, *drawn, tones[judged_direction(report, arm)]))
+        spans.append(IntervalBar(label, *drawn, tones[judged_direction(report, arm)]))
     title = f"Change in {report.primary} against {report.control}"
     caption = (
         "The dot is the best estimate, and the bar holds the changes that fit the data. "
@@ -170,11 +172,13 @@ def _guardrails(report: Report) -> list[Block]:
     for guardrail in report.decision.guardrails:
         limit, tolerated, found = guardrail_terms(report, guardrail)
         words, tone = GUARDRAIL_STATUS[guardrail.status]
-        (bar,) = interval_bars([Span(found, None, guardrail.interval, tone, limit)], Axis(""))
+        (bar,) = interval_bars(
+            [IntervalBar(found, None, guardrail.interval, tone, limit)], Axis("")
+        )
         name = Cell(guardrail.metric, guardrail.arm if len(contenders(report)) > 1 else "")
         rows.append([name, Cell(tolerated), Cell(found), Cell(plot=bar), Cell(words, tone=tone)])
     return [
-        Table(["Guardrail", "Limit", "Plausible change", "", "Status"], rows, numeric=(1, 2)),
+        TableBlock(["Guardrail", "Limit", "Plausible change", "", "Status"], rows, numeric=(1, 2)),
         note(
             "A guardrail holds once its whole bar is on the safe side of the dashed limit.",
             legend=True,
@@ -217,7 +221,7 @@ def _all_users(report: Report) -> list[Block]:
         )
     metric = shorten(report.primary, 20)
     titles = ["Arm", "Users", metric, change_title(report), "", "Reading", "Adjusted p"]
-    blocks: list[Block] = [Table(titles, cells, numeric=(1, 2, 3, 6))]
+    blocks: list[Block] = [TableBlock(titles, cells, numeric=(1, 2, 3, 6))]
     gaps = ((arm, row.reason) for (arm, limited), row in rows.items() if not limited)
     blocks += [note(text) for text in reasons(gaps)]
     if primary.limited:

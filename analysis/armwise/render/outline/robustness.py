@@ -10,7 +10,7 @@ from armwise.render.outline.blocks import (
     Figure,
     Paragraph,
     Section,
-    Table,
+    TableBlock,
     note,
 )
 from armwise.render.outline.comparisons import change_title, introduced, lift_bars, per_arm, reasons
@@ -43,7 +43,7 @@ def segments_section(report: Report) -> Section:
         ]
         titles = ["Segment", "Users", change_title(report), "", "Reading", "Adjusted p"]
         gaps = reasons(zip(names, (effect.reason for effect in effects), strict=True))
-        return [Table(titles, rows, numeric=(1, 2, 5)), *map(note, gaps)]
+        return [TableBlock(titles, rows, numeric=(1, 2, 5)), *map(note, gaps)]
 
     shown = report.segments and not report.blind and report.primary in report.metrics
     intro = (
@@ -79,7 +79,7 @@ def bought_anyway_section(report: Report) -> Section:
         for arm, result in found.items()
     ]
     titles = ["Arm", "Bought anyway", f"{units.level(report)} interval"]
-    blocks: list[Block] = [Table(titles, rows, numeric=(1, 2))] if rows else []
+    blocks: list[Block] = [TableBlock(titles, rows, numeric=(1, 2))] if rows else []
     blocks += map(note, reasons((arm, result.reason) for arm, result in found.items()))
     ends = [end for result in found.values() for end in result.interval or ()]
     if any(not 0 <= end <= 1 for end in ends):
@@ -126,7 +126,7 @@ def _errors(report: Report, arm: str) -> list[Block]:
     return [*blocks, _likelihood(report, primary, arm, errors)]
 
 
-def _variations(report: Report, primary: MetricResult, arm: str, errors: Uncertainty) -> Table:
+def _variations(report: Report, primary: MetricResult, arm: str, errors: Uncertainty) -> TableBlock:
     choices: dict[str, Estimate] = {"As reported": limited_effect(primary, arm)}
     choices |= {v.choice[:1].upper() + v.choice[1:]: v.estimate for v in errors.variations}
     # Lifts, as half the window halves a sum without changing the answer.
@@ -135,7 +135,7 @@ def _variations(report: Report, primary: MetricResult, arm: str, errors: Uncerta
         [Cell(choice), *map(Cell, units.change(report, primary, estimate)), Cell(plot=bar)]
         for (choice, estimate), bar in zip(choices.items(), bars, strict=True)
     ]
-    return Table(["Analysis", "Change", f"{units.level(report)} interval", ""], rows, (1, 2))
+    return TableBlock(["Analysis", "Change", f"{units.level(report)} interval", ""], rows, (1, 2))
 
 
 def _likelihood(report: Report, primary: MetricResult, arm: str, errors: Uncertainty) -> Figure:

@@ -6,12 +6,12 @@ Colours come from the stylesheet's classes, as a strict content security policy 
 
 from armwise.render.plots.axes import Axis
 from armwise.render.plots.curves import Series, bar_plot, line_plot
-from armwise.render.plots.intervals import Span, Tone, interval_bars, interval_plot
+from armwise.render.plots.intervals import IntervalBar, Tone, interval_bars, interval_plot
 
 __all__ = [
     "Axis",
+    "IntervalBar",
     "Series",
-    "Span",
     "Tone",
     "bar_plot",
     "interval_bars",

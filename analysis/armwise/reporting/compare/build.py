@@ -16,8 +16,8 @@ from armwise.metrics.metric import Description
 from armwise.model.plan import Plan
 from armwise.reporting import checks
 from armwise.reporting.compare.measures import Blank
-from armwise.reporting.compare.sample import Question, Sample, read_sample
-from armwise.reporting.results import metric_results
+from armwise.reporting.compare.sample import Question, TableOfUsers, read_sample
+from armwise.reporting.metric_rows import metric_results
 from armwise.reporting.uncertainty import uncertainty
 from armwise.results.report import ArmSummary, Check, Report
 from armwise.stats import Moments
@@ -65,7 +65,7 @@ def compare(
     return _report(_title(table), sample, described)
 
 
-def _report(title: str, sample: Sample, metrics: list[Description]) -> Report:
+def _report(title: str, sample: TableOfUsers, metrics: list[Description]) -> Report:
     arms, primary, alpha = sample.arms, metrics[0], Plan().alpha
     control, now = arms.names[0], datetime.now(UTC).replace(microsecond=0)
     sizes = np.bincount(sample.users.arm, minlength=len(arms.names)).tolist()
@@ -122,7 +122,7 @@ def _title(table: Source) -> str:
     return Path(Path(table).name.removesuffix(".gz")).stem
 
 
-def _describe(sample: Sample, name: str, *, lower: bool) -> Description:
+def _describe(sample: TableOfUsers, name: str, *, lower: bool) -> Description:
     values, *denominator = sample.values[name]
     binary = not denominator and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
     if denominator:
@@ -139,7 +139,7 @@ def _describe(sample: Sample, name: str, *, lower: bool) -> Description:
 
 
 def _moments(
-    sample: Sample, metric: str, among: NDArray[np.bool_] | None = None
+    sample: TableOfUsers, metric: str, among: NDArray[np.bool_] | None = None
 ) -> dict[str, Moments]:
     parts = sample.values[metric]
     known = ~np.isnan(sum(parts))
@@ -148,13 +148,13 @@ def _moments(
         chosen = known & (sample.users.arm == index) & (True if among is None else among)
         moments[name] = Moments.from_arrays(
             parts[0][chosen],
-            d=parts[1][chosen] if len(parts) > 1 else None,
-            y0=None if sample.covariate is None else sample.covariate[chosen],
+            denom=parts[1][chosen] if len(parts) > 1 else None,
+            numer_covariate=None if sample.covariate is None else sample.covariate[chosen],
         )
     return moments
 
 
-def _variations(sample: Sample, primary: Description) -> dict[str, dict[str, Moments]]:
+def _variations(sample: TableOfUsers, primary: Description) -> dict[str, dict[str, Moments]]:
     """The primary metric under the other defensible choices that a table allows."""
     kept = {"without users seen in two arms": ~sample.users.in_two_arms}
     values = sample.values[primary.name][0]

@@ -34,7 +34,7 @@ class Question:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample:
+class TableOfUsers:
     """Values per user. A metric has a numerator and may have a denominator; NaN leaves one out."""
 
     arms: Arms
@@ -44,7 +44,7 @@ class Sample:
     checks: dict[str, Check]
 
 
-def read_sample(source: Source, asked: Question) -> Sample:
+def read_sample(source: Source, asked: Question) -> TableOfUsers:
     """Read the table, leaving out nothing without counting it."""
     needs = [Column(name) for name in (asked.arm, asked.user, asked.covariate) if name]
     needs += map(measures.needed_column, asked.metrics)
@@ -93,7 +93,7 @@ def read_sample(source: Source, asked: Question) -> Sample:
         "blank_cells": _blanks(table, list(fates.values()), users, asked.blank),
         "junk_cells": _junk(table, [part for part, _ in fates.values()]),
     }
-    return Sample(arms=arms, users=users, values=values, covariate=before, checks=checks)
+    return TableOfUsers(arms=arms, users=users, values=values, covariate=before, checks=checks)
 
 
 def _covariate(table: Table, name: str | None, metrics: Mapping[str, list[Cells]]) -> Cells | None:

@@ -17,8 +17,8 @@ SELECT
 FROM (
     SELECT
         {{ groups.key }} AS group_key, {{ groups.arm }} AS arm,
-        CAST({{ count }} - COALESCE(above, 0) AS DOUBLE) AS y,
-        CAST({{ count }} AS DOUBLE) AS d
+        CAST({{ count }} - COALESCE(above, 0) AS DOUBLE) AS numer,
+        CAST({{ count }} AS DOUBLE) AS denom
     FROM {{ chosen }} AS p
     LEFT JOIN above AS a USING (uid)
     WHERE {{ count }} > 0

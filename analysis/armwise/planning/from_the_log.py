@@ -26,7 +26,7 @@ def past_users(
 ) -> Population:
     """The log's mature users, from their first exposure to `experiment` or else first event."""
     # DuckDB is not needed to plan from baselines.
-    from armwise.queries.history import per_user
+    from armwise.queries.extracts import per_user
 
     if definition.design == "interleave" and experiment is None:
         raise InputError(
@@ -52,13 +52,13 @@ def past_users(
 
 
 def _outcomes(table: "pa.Table") -> Outcomes:
-    y, d, y0 = (
+    numer, denom, numer_covariate = (
         table[name].fill_null(0).to_numpy().astype(float)
         for name in ("numerator", "denominator", "covariate")
     )
     return Outcomes(
-        y,
+        numer,
         counted=table["numerator"].is_valid().to_numpy(zero_copy_only=False),
-        d=None if (d == 1).all() else d,
-        y0=y0 if y0.any() else None,
+        denom=None if (denom == 1).all() else denom,
+        numer_covariate=numer_covariate if numer_covariate.any() else None,
     )

@@ -24,7 +24,7 @@ from armwise.offline.columns import (
     unary_notes,
 )
 from armwise.offline.recommenders.interactions import Interactions, Numbers
-from armwise.queries.history import clean_events
+from armwise.queries.extracts import clean_events
 from armwise.queries.source import EventLog
 from armwise.reporting.checks import unreadable_rows
 

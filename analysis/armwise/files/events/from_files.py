@@ -17,7 +17,7 @@ from armwise.files.names import quoted, suggest
 from armwise.files.problems import EmptyFileError, Problems
 from armwise.files.records import json_object, json_records
 from armwise.files.tables.cells import EXACT_BELOW
-from armwise.files.tables.reading import Source, name_of, read_parts
+from armwise.files.tables.sources import Source, name_of, read_parts
 from armwise.files.text import FilePath, kind_of
 from armwise.model.columns import to_table
 from armwise.model.events import EVENT_TYPES, BaseEvent, Event

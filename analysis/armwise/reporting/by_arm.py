@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from armwise.metrics.metric import Metric
 from armwise.model.experiment import Experiment
-from armwise.reporting.results import ByArm, effects_of
+from armwise.reporting.metric_rows import ByArm, effects_of
 from armwise.results.effects import Effect, Estimate
 from armwise.stats import Moments, estimate, pool, preference
 
 
 @dataclass(frozen=True)
-class Reading:
+class MetricByArm:
     """One metric on some users. Under interleaving, they all stand under the treatment's name."""
 
     experiment: Experiment
@@ -49,12 +49,12 @@ class Reading:
         }
 
 
-def read(experiment: Experiment, metric: Metric, group: Mapping[str, ByArm]) -> Reading:
+def read(experiment: Experiment, metric: Metric, group: Mapping[str, ByArm]) -> MetricByArm:
     """A metric's moments for every arm: empty, with the reason, where it can have no value."""
     found = group.get(metric.name, {})
     if experiment.design == "interleave":
         [treatment] = (arm.name for arm in experiment.arms if arm.name != experiment.control)
-        return Reading(experiment, metric, {treatment: pool(found.values())}, {})
+        return MetricByArm(experiment, metric, {treatment: pool(found.values())}, {})
 
     arms, reasons = {}, {}
     for arm in experiment.arms:
@@ -64,4 +64,4 @@ def read(experiment: Experiment, metric: Metric, group: Mapping[str, ByArm]) -> 
             reasons[arm.name] = f"no user has had {metric.period_days} full days in the test yet"
         usable = arm.name in found and arm.name not in reasons
         arms[arm.name] = found[arm.name] if usable else Moments.empty()
-    return Reading(experiment, metric, arms, reasons)
+    return MetricByArm(experiment, metric, arms, reasons)

@@ -17,7 +17,7 @@ from armwise.queries.duck import open_duckdb
 from armwise.queries.engine import SQL_NAMES
 from armwise.queries.events import Events, open_events
 from armwise.queries.moments import Choice, choose
-from armwise.queries.person_rows import Wanted, tally
+from armwise.queries.person_rows import WantedTallies, tally
 from armwise.queries.scope import FOREVER, ReportScope, micros
 from armwise.queries.source import EventLog, Limits, spans_needed
 
@@ -55,7 +55,7 @@ def per_user(
             scope = replace(scope, arms=arms, control=arms[0])
             run = run.branch(scope=scope)
         run.build(["members"])
-        rows = tally(run, Wanted.of(tallies_of(chosen)))
+        rows = tally(run, WantedTallies.of(tallies_of(chosen)))
         mature = Choice(users=f"entered <= {end - max(map(scope.period, chosen))}")
         with choose(run, scope, rows, mature) as users:
             return {metric.name: _with_instants(users.values(metric)) for metric in chosen}
@@ -71,7 +71,7 @@ def explored_slates(
     scope = ReportScope.of(experiment, as_of or datetime.now(UTC))
     with open_events(log) as events:
         run = events.run(scope, spans_needed(experiment, None))
-        run = Wanted.of([]).branch_of(run, also=["explored"])
+        run = WantedTallies.of([]).branch_of(run, also=["explored"])
         return _with_instants(run.fetch("explored"), "time").rename_columns({"user_id": "user"})
 
 
