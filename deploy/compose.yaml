@@ -21,7 +21,7 @@ services:
     <<: *armwise
     ports: ["${ARMWISE_PUBLISH:-127.0.0.1:8400}:8400"]
     volumes:
-      - data:/data
+      - data:/data  # the archive, and a cache of up to three times its size
       - ./secrets/keys:/data/keys:ro
       - /tmp  # on disk, not in memory: large queries spill here
     extra_hosts: ["host.docker.internal:host-gateway"]  # for recommenders on this machine

@@ -17,7 +17,7 @@ _FIRING = 'ALERTS{alertname=~"Armwise.*", alertstate="firing"}'
 def build() -> Dashboard:
     """The whole dashboard."""
     dashboard = page("armwise-service", "Armwise: service", since="6h")
-    for section in (_health, _overview, _requests, _events, _storage):
+    for section in (_health, _overview, _requests, _events, _storage, _reports):
         section(dashboard)
     return dashboard
 
@@ -69,11 +69,11 @@ def _health(dashboard: Dashboard) -> None:
             "How long the oldest batch in the log has waited for the worker.",
             shared("armwise_archive_lag_seconds"),
             "s",
-            worse_from(60, 600),
+            worse_from(240, 600),
         ),
         tile(
             "Reports' age",
-            "Time since the worker last found every report current.",
+            "The age of the stalest report of a running experiment.",
             shared("armwise_reports_age_seconds"),
             "s",
             worse_from(600, 1800),
@@ -181,6 +181,30 @@ def _busy_types(counter: str) -> str:
     return f"{rate(counter, 'type')} > 0 or on () {labelled(IDLE, 'type', 'none')}"
 
 
+def _reports(dashboard: Dashboard) -> None:
+    failures = shared("armwise_report_failures", "experiment, cause")
+    dashboard.with_row(Row("Reports"))
+    for panel in (
+        chart(
+            "Age of running reports",
+            "Time since each running experiment's report was last current.",
+            {"{{experiment}}": shared("armwise_report_age_seconds", "experiment")},
+            "s",
+            empty="No experiment is running",
+        ),
+        chart(
+            "Failing reports",
+            "Failed attempts in a row, by cause. The console has the message.",
+            {
+                "{{experiment}} {{cause}}": f"{failures} > 0 "
+                f"or on () {labelled(IDLE, 'experiment', 'none')}"
+            },
+            "short",
+        ),
+    ):
+        dashboard.with_panel(panel.span(12))
+
+
 def _storage(dashboard: Dashboard) -> None:
     dashboard.with_row(Row("Storage"))
     for panel in (
@@ -193,7 +217,7 @@ def _storage(dashboard: Dashboard) -> None:
         ),
         chart(
             "Batches in the log",
-            "What waits for the archive. It should fall back every few seconds.",
+            "What waits for the archive. It should fall every few seconds, or minutes on S3.",
             {"batches": shared("armwise_log_entries")},
             "short",
             empty="The log is unavailable",

@@ -1,4 +1,4 @@
-# The archive and the weekly reports. It is the only copy of past events: back it up.
+# The archive, the reports' cache and the weekly reports. It is the only copy of past events: back it up.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -22,12 +22,21 @@ class Settings:
     outbox_mb: int = 1024
     keep_days: int | None = None
     archive_seconds: float = 5.0
+    s3_wait_seconds: float = 180.0
     report_seconds: float = 30.0
     report_memory_mb: int = 1024
 
     @property
     def outbox_folder(self) -> Path:
         return self.data / "outbox"
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.data / "cache"
+
+    @property
+    def worker_ids_folder(self) -> Path:
+        return self.data / "workers"
 
     @property
     def embedded_log(self) -> Path:

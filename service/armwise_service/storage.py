@@ -13,6 +13,7 @@ from armwise_service.log.definitions import Definitions, Experiments, read_log
 from armwise_service.log.outbox import Outbox
 from armwise_service.log.redis import RedisLog
 from armwise_service.log.rejections import Rejections
+from armwise_service.log.report_status import ReportStatuses
 from armwise_service.log.reports import Reports
 from armwise_service.log.sqlite import SqliteLog
 from armwise_service.repeat import repeat_in_background
@@ -54,6 +55,7 @@ class Storage:
         self.outbox = Outbox(settings.outbox_folder, settings.outbox_mb << 20)
         self.definitions = Definitions(self.log, settings.definitions_copy)
         self.reports = Reports(self.log)
+        self.report_statuses = ReportStatuses(self.log)
         self.rejections = Rejections(self.log)
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []

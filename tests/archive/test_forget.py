@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pyarrow.parquet as pq
 import pytest
 
@@ -13,6 +15,7 @@ from armwise_service.archive.place import Place
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.log.batches import encode_batch
 from tests.support.redis import start_redis
+from tests.support.service import eventually
 from tests.support.stored import (
     NOON,
     archive_now,
@@ -177,12 +180,17 @@ def test_a_report_that_was_begun_before_cannot_bring_the_person_back(embedded, m
         monkeypatch.undo()
         made = reporting.make_report(*arguments, **options)
         assert ANN in made.report.checks["shared_ids"].detail
-        forget_now(embedded)
+        # It ends by waiting for the cache, which this report holds.
+        erasing.append(pool.submit(forget_now, embedded))
+        eventually(lambda: embedded.log.get("meta", "reports-anonymised"))
         return made
 
     log_what_a_report_names(embedded)
     monkeypatch.setattr(reporting, "make_report", forget_meanwhile)
-    assert refresh_now(embedded)
+    with ThreadPoolExecutor() as pool:
+        erasing = []
+        assert refresh_now(embedded)
+    assert erasing[0].result().cache_failure is None
     assert embedded.reports.all()["feed"].checks["shared_ids"].ok is False
     assert traces(embedded.settings.data, ANN, MAIL) == []
 

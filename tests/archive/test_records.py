@@ -1,7 +1,6 @@
 """Looks, alerts and last reports in the archive."""
 
 import shutil
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
@@ -28,7 +27,6 @@ from armwise_service.log import imports
 from armwise_service.log.batches import encode_batch
 from armwise_service.log.reports import StoredReport
 from armwise_service.settings import Settings
-from armwise_service.worker.worker import Worker
 from tests.support.redis import client
 from tests.support.stored import (
     NOON,
@@ -40,6 +38,7 @@ from tests.support.stored import (
     refresh_now,
     shoppers,
     stored_ids,
+    worker_of,
 )
 
 
@@ -268,7 +267,7 @@ def test_the_archives_copy_is_written_for_news_and_otherwise_hourly(embedded):
 
 def tend(storage):
     storage.log.swap("archive-tended", storage.log.get("meta", "archive-tended"), b"0")
-    worker = Worker(storage, archive_of(storage), threading.Event())
+    worker = worker_of(storage)
     worker.archive_log()
     worker.tend()
     return len(stored_ids(storage.settings))

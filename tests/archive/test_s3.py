@@ -1,16 +1,26 @@
+import itertools
+import os
 import time
-from datetime import timedelta
+from collections import Counter
+from datetime import UTC, datetime, timedelta
 
+import pyarrow.parquet as pq
 import pytest
 
 from armwise.errors import InputError
 from armwise.reporting.build import build_report
 from armwise_service.archive.compaction import compact, sweep
 from armwise_service.archive.erasure import forget
+from armwise_service.archive.listing import list_events
 from armwise_service.archive.place import Place
 from armwise_service.archive.retention import expire
 from armwise_service.archive.snapshot import snapshot
-from tests.support.s3 import KEY, SECRET, start_s3
+from armwise_service.log.base import Write
+from armwise_service.log.batches import encode_batch
+from armwise_service.log.latest import read_latest
+from armwise_service.worker.report_batch import carry_out
+from armwise_service.worker.reporter import ReportBatch
+from tests.support.s3 import KEY, SECRET, counting, start_s3
 from tests.support.stored import (
     NOON,
     archive_now,
@@ -18,8 +28,11 @@ from tests.support.stored import (
     batch,
     define,
     many_small_files,
+    refresh_now,
+    shoppers,
     small_test,
     stored_ids,
+    worker_of,
 )
 
 
@@ -59,6 +72,99 @@ def test_compacting_forgetting_and_expiring_work_on_s3(endpoint, open_storage):
     )
     expire(archive.place, [], [], 2, NOON + timedelta(5))
     assert stored_ids(storage.settings) == ["new"]
+
+
+def test_a_file_is_downloaded_once_and_its_copy_goes_when_it_does(endpoint, open_storage):
+    def copies():
+        return list((storage.settings.cache_folder / "downloads").iterdir())
+
+    with counting(endpoint) as proxy:
+        storage = open_storage(archive=proxy.location("once"))
+        define(storage, start=NOON)
+        define(storage, "over", start=NOON, stop=NOON + timedelta(9))
+        storage.log.append(encode_batch(shoppers(20, (4, 9))) + batch(1, user="leaves"))
+        archive_now(storage)
+        assert refresh_now(storage)
+        assert refresh_now(storage, "over")
+        files = len(archive_of(storage).place.names("events"))
+        assert list(Counter(proxy.downloads()).values()) == [1] * files == [1] * len(copies())
+
+        damaged = copies()[0]
+        damaged.write_bytes(bytes(damaged.stat().st_size))
+        os.utime(damaged, (time.time(), time.time() + 5))
+        assert refresh_now(storage, "over")
+        assert len(proxy.downloads()) == files + 1
+
+        forget(storage, archive_of(storage), "leaves")
+        users = {user for copy in copies() for user in pq.read_table(copy)["user"].to_pylist()}
+        assert ("leaves" in users, "feed-a0" in users) == (False, True)
+
+
+def test_a_few_events_wait_for_s3_and_show_in_the_console_but_many_do_not(endpoint, open_storage):
+    storage = open_storage(archive="s3://armwise/waiting", s3_wait_seconds=3600)
+    worker = worker_of(storage)
+    storage.log.append(batch(1))
+    worker.archive_if_due()
+    assert (storage.log.backlog().entries, [e.id for e in read_latest(storage.log)]) == (1, ["1"])
+    storage.log.append(batch(*range(1500), properties={"padding": "x" * 3000}))
+    worker.archive_if_due()
+    assert storage.log.backlog().entries == 0
+
+
+def test_a_small_shop_sends_at_most_1_17_million_writes_and_listings_a_month(
+    endpoint, open_storage, tmp_path
+):
+    """Counts each of the worker's jobs, and multiplies by how often it does them by default."""
+
+    def paid_for(job):
+        before = proxy.paid()
+        job()
+        return proxy.paid() - before
+
+    def log_four_types(waited=0):
+        number, now = next(numbers), datetime.now(UTC)
+        kinds = {
+            "exposure": {"experiment": "feed", "arm": "a"},
+            "click": {"item": "i"},
+            "conversion": {"value": 1},
+            "visit": {},
+        }
+        events = b"".join(batch(number, type=k, time=now, **own) for k, own in kinds.items())
+        storage.log.append(events, int((now.timestamp() - waited) * 1e6))
+
+    def refresh():
+        asked = ReportBatch({"feed": 1}, asked=time.time())
+        assert carry_out(storage.settings, reading, asked, tmp_path).failure is None
+        assert storage.report_statuses.of("feed").made == asked.asked
+
+    def tend():
+        storage.log.put([Write("meta", "archive-tended", b"0")])
+        worker.tend()
+
+    with counting(endpoint) as proxy:
+        storage, numbers = open_storage(archive=proxy.location("month")), itertools.count()
+        settings, worker, reading = storage.settings, worker_of(storage), archive_of(storage)
+        define(storage, start=datetime.now(UTC) - timedelta(hours=1))
+        for _ in range(8):
+            log_four_types(settings.s3_wait_seconds)
+            archiving = paid_for(worker.archive_if_due)
+        log_four_types()
+        waiting = paid_for(worker.archive_if_due)
+        refresh()
+        refreshing = paid_for(refresh)
+        merging = paid_for(tend)
+        assert len(list_events(reading.place).replaced) == 32
+        tending = paid_for(tend)
+        assert set(Counter(proxy.downloads()).values()) == {1}
+        deleting = paid_for(lambda: sweep(worker.archive.place, 4e9))
+    a_second = (
+        waiting / settings.archive_seconds
+        + (archiving + (merging - tending + deleting) / 7) / settings.s3_wait_seconds
+        + refreshing / settings.report_seconds
+        + tending / 300
+    )
+    assert min(archiving, refreshing, tending, deleting) > 0
+    assert a_second * 30 * 86_400 < 1_170_000
 
 
 def test_the_url_may_hold_endpoint_and_keys_and_they_are_never_shown(endpoint, open_storage):

@@ -3,11 +3,15 @@
 import re
 import subprocess
 import sys
+import time
+from contextlib import closing
 
 import pytest
 from itsdangerous import URLSafeTimedSerializer
 
 from armwise_service.keys import ROLES, key_file, variable
+from armwise_service.log.redis import RedisLog
+from armwise_service.log.report_status import ReportStatus, ReportStatuses
 from tests.console.visitor import Visitor
 from tests.support.redis import client, start_redis
 from tests.support.service import Service, definition, eventually
@@ -40,6 +44,20 @@ def replica(tmp_path_factory, redis, service):
 
 def state(service):
     return service.get("/v1/experiments/feed").json()["state"]
+
+
+def test_a_failing_report_shows_with_its_cause_in_the_console_and_the_series(service, redis):
+    status = ReportStatus(current=time.time()).failed("memory", "<b>too big", 1, time.time())
+    with closing(RedisLog(redis.url)) as log:
+        ReportStatuses(log).put({"feed": status})
+        reader = Visitor(service).signed_in(service.keys["read"])
+        assert "Report failing" in reader.text("/")
+        assert b"&lt;b&gt;too big" in reader.get("/console/experiments/feed").data
+        series = service.get("/metrics").data.decode()
+        ReportStatuses(log).put({"feed": ReportStatus()})
+    assert 'armwise_report_failures{cause="memory",experiment="feed"} 1' in series
+    assert 'armwise_report_age_seconds{experiment="feed"}' in series
+    assert "Report failing" not in reader.text("/")
 
 
 def test_serve_says_how_to_sign_in_without_printing_a_key(service, replica):

@@ -27,6 +27,7 @@ SLATES, FALLBACKS = f"armwise_slates_total{{{ARM}}}", f"armwise_fallbacks_total{
 HARM, EXPOSURES = f"armwise_report_harm{{{ARM}}}", f"armwise_exposures_total{{{ARM}}}"
 HELD_BACK = 'armwise_report_held_back{experiment="feed"}'
 WITHDRAWN = 'armwise_report_withdrawn_timestamp_seconds{experiment="feed"}'
+REPORT_FAILURES = 'armwise_report_failures{experiment="feed", cause="memory"}'
 ON, OFF = "1x30", "0x30"
 FEED, NEW = {"experiment": "feed"}, {"experiment": "feed", "arm": "new"}
 
@@ -86,6 +87,8 @@ CASES = [
         "they are current",
         {RUNNING: ON, "armwise_log_entries": OFF, "armwise_reports_age_seconds": "30x30"},
     ),
+    Case("ReportFailing", "again and again", {REPORT_FAILURES: "1+1x30"}, FEED),
+    Case("ReportFailing", "a retry worked", {REPORT_FAILURES: "0x25 1 1 0x3"}),
     Case("EventsRejected", "5%", {ACCEPTED: "0+95x30", REJECTED: "0+5x30"}, {"type": "click"}),
     Case(
         "EventsRejected",

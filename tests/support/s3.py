@@ -1,7 +1,12 @@
 """A real S3-compatible server, SeaweedFS, on loopback."""
 
 import json
+import re
+import select
+import socket
+import socketserver
 import subprocess
+import threading
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -79,3 +84,52 @@ def start_s3(folder):
         finally:
             process.kill()
             process.wait()
+
+
+class _CountingProxy(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, port):
+        super().__init__(("127.0.0.1", 0), _Relay)
+        self.s3_port = port
+        # Each request's method and target.
+        self.requests = []
+
+    def location(self, path):
+        """An archive that is reached through this proxy."""
+        endpoint = f"127.0.0.1:{self.server_address[1]}"
+        return f"s3://{KEY}:{SECRET}@armwise/{path}?endpoint_override={endpoint}&scheme=http"
+
+    def paid(self):
+        """How many requests wrote, deleted or listed."""
+        return sum(m not in ("GET", "HEAD") or "list-type=" in path for m, path in self.requests)
+
+    def downloads(self):
+        """The event file of each GET."""
+        return [path for m, path in self.requests if m == "GET" and path.endswith(".parquet")]
+
+
+class _Relay(socketserver.BaseRequestHandler):
+    def handle(self):
+        client, address = self.request, ("127.0.0.1", self.server.s3_port)
+        with suppress(OSError), socket.create_connection(address) as s3:
+            while True:
+                source = select.select([client, s3], [], [])[0][0]
+                if not (data := source.recv(1 << 16)):
+                    return
+                # A client waits for each reply, so a request begins what is read.
+                if source is client and (line := re.match(rb"([A-Z]+) (/\S*) HTTP/", data)):
+                    self.server.requests.append((line[1].decode(), line[2].decode()))
+                (s3 if source is client else client).sendall(data)
+
+
+@contextmanager
+def counting(endpoint):
+    """A loopback proxy before the server, which notes every request."""
+    with _CountingProxy(int(endpoint.rpartition(":")[2])) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield proxy
+        finally:
+            proxy.shutdown()

@@ -1,7 +1,11 @@
 """Events and experiments to store, and ways to see what is stored."""
 
 import itertools
+import tempfile
+import threading
+import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import msgspec
 import pyarrow as pa
@@ -17,9 +21,12 @@ from armwise_service.archive.archiver import Archiver
 from armwise_service.archive.place import Place
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.log.batches import encode_batch
+from armwise_service.log.leases import Leases
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
-from armwise_service.worker.report_process import refresh
+from armwise_service.worker.report_batch import carry_out
+from armwise_service.worker.reporter import ReportBatch
+from armwise_service.worker.worker import Worker
 
 NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
 
@@ -44,7 +51,7 @@ def define(storage, *arguments, **fields):
 
 
 def archive_of(storage):
-    return Archive(storage.settings.archive_location)
+    return Archive.of(storage.settings)
 
 
 def archive_now(storage):
@@ -53,7 +60,20 @@ def archive_now(storage):
 
 def refresh_now(storage, *keys):
     """What the worker does to these reports, or to all. Gives whether every one was made."""
-    return refresh(storage.settings, archive_of(storage), keys or list(storage.definitions.current))
+    defined = storage.definitions.current
+    revisions = {key: defined[key].revision for key in keys or defined}
+    work_now(storage, ReportBatch(revisions, asked=(asked := time.time()), seconds=3600))
+    return all(storage.report_statuses.of(key).made == asked for key in revisions)
+
+
+def work_now(storage, batch):
+    """As a report process that has just started."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return carry_out(storage.settings, archive_of(storage), batch, Path(scratch))
+
+
+def worker_of(storage, name="worker"):
+    return Worker(storage, archive_of(storage), threading.Event(), Leases(storage.log, name))
 
 
 def record_of(storage, key="feed"):

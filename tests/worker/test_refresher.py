@@ -1,38 +1,72 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from armwise.results.decision import Decision
 from armwise.results.report import Report
-from armwise_service.archive.last_reports import LastReports
+from armwise_service.archive.archive import mark_edited
 from armwise_service.log.base import Write
+from armwise_service.log.leases import Leases
+from armwise_service.log.report_status import ReportStatus
 from armwise_service.log.reports import StoredReport
 from armwise_service.worker.refresher import Refresher
-from armwise_service.worker.reporter import Outcome
-from tests.support.stored import NOON, archive_of, batch, define
+from armwise_service.worker.reporter import KILLED, BatchOutcome
+from armwise_service.worker.team import Team
+from tests.support.stored import NOON, batch, define
 
 
 class Rig:
-    """A refresher on a clock of its own, whose reports take `cost` seconds."""
+    """A refresher on a clock of its own. A report takes `costs[key]` seconds, or none."""
 
     def __init__(self, storage):
-        self.storage, self.now, self.cost, self.succeeds = storage, NOON.timestamp(), 0, True
-        self.verdicts = {"over": "ship"}
-        self.refresher = Refresher(storage, self.report, lambda: self.now)
+        self.storage, self.now, self.costs = storage, NOON.timestamp(), {}
+        self.verdicts, self.changed, self.kills = {"over": "ship"}, set(), set()
+        self.greatest_age = 0
+        self.restart()
 
-    def report(self, keys):
-        self.asked += keys
-        for key in keys if self.succeeds else ():
-            experiment, verdict = self.storage.definitions.current[key], self.verdicts.get(key)
-            report = empty_report(key, self.now, verdict or "continue", experiment.stop)
-            last_reports = LastReports(self.storage.log, archive_of(self.storage))
-            last_reports.store(key, StoredReport.of(report, experiment.revision))
-        self.now += self.cost
-        return Outcome(self.succeeds, self.cost)
+    def restart(self):
+        team = Team(Leases(self.storage.log, "worker"))
+        self.refresher = Refresher(self.storage, team, self.work, lambda: self.now)
+
+    def work(self, batch):
+        statuses = self.storage.report_statuses
+        for key, revision in batch.reports.items():
+            self.asked.append(key)
+            self.now += self.costs.get(key, 0)
+            if key in self.kills:
+                statuses.put({key: replace(statuses.of(key), begun=True)})
+                return BatchOutcome(failure=KILLED)
+            self.store(key, batch.asked)
+            statuses.put({key: ReportStatus(revision, batch.asked, batch.asked)})
+            if self.now >= batch.asked + batch.seconds:
+                break
+        for key in batch.check:
+            found = {"outdated": True} if key in self.changed else {"current": batch.asked}
+            statuses.put({key: replace(statuses.of(key), **found)})
+        return BatchOutcome(self.now - batch.asked)
+
+    def store(self, key, moment):
+        experiment, old = self.storage.definitions.current[key], self.storage.reports.stamp(key)
+        if old and not experiment.stop:
+            self.greatest_age = max(self.greatest_age, self.now - old.as_of)
+        report = empty_report(key, moment, self.verdicts.get(key, "continue"), experiment.stop)
+        self.storage.reports.store(key, StoredReport.of(report, experiment.revision))
+        self.changed.discard(key)
 
     def after(self, seconds):
+        """The reports that are asked for then, in four batches at most."""
         self.now, self.asked = self.now + seconds, []
-        self.refresher.tick()
+        for _ in range(4):
+            self.refresher.tick()
+        return self.asked
+
+    def under_traffic(self, seconds):
+        end, self.asked = self.now + seconds, []
+        while self.now < end:
+            self.storage.log.append(batch(1))
+            self.refresher.tick()
+            self.now += 5
         return self.asked
 
 
@@ -56,18 +90,29 @@ def rig(embedded):
     define(embedded, "draft")
     define(embedded, "over", start=NOON - timedelta(20), stop=NOON - timedelta(10))
     rig = Rig(embedded)
-    assert rig.after(0) == ["draft", "live", "over"]
+    assert rig.after(0) == ["live", "draft", "over"]
     return rig
 
 
 def test_nothing_is_made_again_until_events_arrive_and_the_interval_has_passed(rig):
     assert rig.after(31) == []
     rig.storage.log.append(batch(1))
-    assert (rig.after(29), rig.after(2)) == ([], ["live"])
+    assert rig.after(2) == ["live"]
+    rig.storage.log.append(batch(2))
+    assert (rig.after(28), rig.after(3)) == ([], ["live"])
 
 
-def test_the_clock_alone_moves_a_running_report_and_rarely_a_finished_one(rig):
-    assert (rig.after(900), rig.after(86_400)) == (["live"], ["live", "over"])
+def test_the_clock_alone_moves_a_running_report_and_never_a_final_one(rig):
+    assert (rig.after(900), rig.after(86_400)) == (["live"], ["live"])
+
+
+def test_a_final_report_is_redone_only_for_its_own_peoples_events_even_after_a_restart(rig):
+    mark_edited(rig.storage.log)
+    rig.restart()
+    assert rig.after(31) == ["live"]
+    rig.storage.log.append(batch(1))
+    rig.changed.add("over")
+    assert (rig.after(31), rig.after(31)) == (["live", "over"], [])
 
 
 def test_the_first_refresh_after_midnight_is_made_without_new_events(rig):
@@ -88,16 +133,53 @@ def test_a_changed_definition_is_reported_at_once(rig):
 
 
 def test_slow_reports_are_followed_by_a_longer_rest(rig):
-    rig.cost = 100
+    rig.costs["live"] = 20
     assert rig.after(900) == ["live"]
     rig.storage.log.append(batch(1))
-    assert (rig.after(399), rig.after(2)) == ([], ["live"])
+    assert (rig.after(78), rig.after(3)) == ([], ["live"])
 
 
-def test_a_failure_is_tried_again_later_and_leaves_the_reports_ageing(rig):
-    age, rig.succeeds = rig.storage.gauges().reports_age_seconds, False
-    assert (rig.after(900), rig.after(1), rig.after(30)) == (["live"], [], ["live"])
-    assert rig.storage.gauges().reports_age_seconds >= age
+def test_running_reports_stay_fresh_beside_stopped_ones_and_many_first_reports(rig):
+    def add(prefix, count, cost, **times):
+        keys = [f"{prefix}-{number}" for number in range(count)]
+        for key in keys:
+            define(rig.storage, key, **times)
+            rig.costs[key], rig.verdicts[key] = cost, "ship"
+        return set(keys)
+
+    running = add("running", 20, 2, start=NOON)
+    rig.under_traffic(60)
+    stopped = add("stopped", 50, 15, start=NOON - timedelta(30), stop=NOON - timedelta(20))
+    assert set(rig.under_traffic(1800)) == {"live", *running, *stopped}
+    new, store = add("new", 20, 15, start=NOON), rig.store
+    rig.store = lambda key, moment: (store(key, moment), rig.costs.update({key: 2}))
+    assert set(rig.under_traffic(900)) == {"live", *running, *new}
+    assert 60 < rig.greatest_age < 300
+
+
+def test_a_report_that_kills_its_process_holds_up_no_other_and_is_tried_ever_less_often(rig):
+    define(rig.storage, "huge", start=NOON)
+    rig.kills.add("huge")
+    asked = rig.under_traffic(600)
+    assert (asked.count("huge"), asked.count("live")) == (5, 19)
+    failure = rig.storage.report_statuses.of("huge").failure
+    assert (failure.cause, failure.attempts) == ("killed", 5)
+    assert rig.storage.log.get("meta", "reports-confirmed") == str(NOON.timestamp()).encode()
+    rig.kills.clear()
+    define(rig.storage, "huge", revision=2, start=NOON)
+    assert "huge" in rig.after(0)
+    assert rig.storage.report_statuses.of("huge").failure is None
+
+
+def test_a_worker_that_was_killed_with_its_report_does_not_begin_with_it_again(rig):
+    rig.storage.report_statuses.put({"live": ReportStatus(1, begun=True)})
+    rig.restart()
+    assert (rig.after(1), rig.after(6)) == ([], ["live"])
+
+
+def test_a_report_with_no_news_does_not_age(rig):
+    assert rig.after(600) == []
+    assert float(rig.storage.log.get("meta", "reports-confirmed")) == rig.now
 
 
 def test_every_replica_sees_the_latest_report_and_a_slow_worker_cannot_undo_it(

@@ -5,14 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager
 from datetime import timedelta
 
 from armwise_service.log.definitions import read_log
 from armwise_service.storage import Storage
-from armwise_service.worker.worker import Worker
 from tests.support.cli import COMMAND, armwise, clean_environment
 from tests.support.redis import client
 from tests.support.service import eventually
@@ -26,6 +24,7 @@ from tests.support.stored import (
     many_small_files,
     small_test,
     stored_ids,
+    worker_of,
 )
 
 
@@ -92,7 +91,7 @@ def test_definitions_pass_between_log_and_archive(embedded):
     define(embedded, "logged")
     archive = archive_of(embedded)
     archive.store_experiments([experiment("archived")])
-    Worker(embedded, archive_of(embedded), threading.Event()).archive_log()
+    worker_of(embedded).archive_log()
     for held in (read_log(embedded.log), archive.experiments()):
         assert sorted(e.key for e in held) == ["archived", "logged"]
 
@@ -100,7 +99,7 @@ def test_definitions_pass_between_log_and_archive(embedded):
 def test_of_two_workers_one_tends_the_archive(embedded):
     def tend():
         storage = Storage(dataclasses.replace(embedded.settings, keep_days=1))
-        worker = Worker(storage, archive_of(storage), threading.Event())
+        worker = worker_of(storage)
         worker.open_archive()
         worker.tend()
         storage.close()

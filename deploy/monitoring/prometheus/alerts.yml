@@ -87,7 +87,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The reports are not being refreshed, so harm would go unseen.
-          action: Read the worker's log. If a report ran out of memory, raise `--report-memory-mb` and the container's limit.
+          action: Check that the worker runs, and read its log. If it cannot keep up, give it more CPU or add a worker.
+
+      - alert: ArmwiseReportFailing
+        expr: max by (experiment) (armwise_report_failures) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The report of {{ $labels.experiment }} cannot be made, so harm would go unseen.
+          action: The experiment's page in the console gives the cause. For memory, raise `--report-memory-mb` and the container's limit.
 
       - alert: ArmwiseEventsRejected
         # The type `unknown` is never accepted.

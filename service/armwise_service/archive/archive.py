@@ -3,19 +3,25 @@
 import secrets
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
 
 import msgspec
+import pyarrow as pa
 
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment
+from armwise_service.archive.downloads import Downloads
 from armwise_service.archive.event_writer import Writer
 from armwise_service.archive.forgotten import FORGOTTEN, Forgotten
+from armwise_service.archive.listing import EventFile
 from armwise_service.archive.place import Place, name_for
 from armwise_service.archive.records import RECORDS, RecordFiles
 from armwise_service.archive.retention import EXPIRED
 from armwise_service.log.base import FORMAT, KeyValueStore, LogUnavailableError, Write, check_format
 from armwise_service.log.definitions import decode_experiment
+from armwise_service.settings import Settings
 from armwise_service.storage import ARCHIVE_CLAIM
 
 _IDENTITY = "identity"
@@ -25,6 +31,8 @@ _DEFINITIONS = "definitions"
 _FORMAT_1_DEFINITIONS = "experiments"
 # In the table `meta`: when events last entered or left the archive other than through the log.
 _EDITED = "archive-edited"
+# On S3 each listing is paid for, so the identity and definitions are listed at most this often.
+_RELIST_SECONDS = 600
 _IF_LOST = 'If it is lost for good, see "Backup and restore" in docs/storage.md'
 
 
@@ -41,11 +49,21 @@ class _ArchiveClaim(msgspec.Struct):
 class Archive:
     """Opening one creates nothing."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, downloads: Path | None = None) -> None:
         self.place = Place(location)
+        self.downloads = Downloads(self.place, downloads) if downloads else None
         self.records = RecordFiles(self.place)
         self._forgotten = Forgotten()
+        self._forgotten_at_edit: tuple[float | None, Forgotten] = (None, self._forgotten)
         self._stored: set[tuple[str, int]] = set()
+        # What was last read, each with the moment until which it is used again.
+        self._known_identities: tuple[float, list[_Identity]] = (0, [])
+        self._known_experiments: tuple[float, dict[str, Experiment]] = (0, {})
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """A service's archive, with this machine's downloads of it."""
+        return cls(settings.archive_location, settings.cache_folder / "downloads")
 
     def check_format(self) -> None:
         """Refuse an archive that a later release wrote."""
@@ -53,19 +71,17 @@ class Archive:
 
     def verify(self, log: KeyValueStore) -> bool:
         """Refuse an archive that is not the log's own. False if the log has none yet."""
-        return self._is_claimed(log.get("meta", ARCHIVE_CLAIM), self._identities())
+        return self._is_claimed(log.get("meta", ARCHIVE_CLAIM))
 
     def claim(self, log: KeyValueStore) -> None:
         """Before writing: make this the log's archive if it has none, and raise its format."""
-        while True:
-            stored, identities = log.get("meta", ARCHIVE_CLAIM), self._identities()
-            if self._is_claimed(stored, identities):
-                break
+        while not self.verify(log):
+            identities = self._identities()
             claim = _ArchiveClaim(
                 (identities[0] if identities else self._create()).id, str(self.place)
             )
             log.swap(ARCHIVE_CLAIM, None, msgspec.json.encode(claim))
-        for identity in identities:
+        for identity in self._identities():
             if identity.format < FORMAT:
                 self._write_identity(identity.id)
 
@@ -74,22 +90,46 @@ class Archive:
         identities = self._identities() or [self._create()]
         return any(identity.format == FORMAT for identity in identities)
 
-    def forgotten(self) -> Forgotten:
-        self._forgotten = self._forgotten.updated(self.place)
-        return self._forgotten
+    def forgotten(self, edited: float | None = None) -> Forgotten:
+        """Given `last_edited`, the archive is listed only if that has changed since last time."""
+        # One value, as the threads of a worker share this archive.
+        known_at, known = self._forgotten_at_edit
+        if edited is not None and edited == known_at:
+            return known
+        self._forgotten = known = self._forgotten.updated(self.place)
+        if edited is not None:
+            self._forgotten_at_edit = edited, known
+        return known
 
     def writer(self) -> Writer:
-        return Writer(self.place, self.forgotten())
+        return Writer(self.place, self.forgotten(), self._open_whole)
+
+    def open_events(self, file: EventFile) -> pa.NativeFile:
+        """An event file, from its download if this machine has one."""
+        if self.downloads and (path := self.downloads.find(file)):
+            with suppress(FileNotFoundError):
+                return pa.OSFile(str(path))
+        return self.place.open(file.name)
+
+    def _open_whole(self, file: EventFile) -> pa.NativeFile:
+        """Read from S3 in place, a Parquet file would take a request for each of its parts."""
+        if self.downloads and not self.place.is_local:
+            with suppress(OSError):
+                self.downloads.fetch(file)
+        return self.open_events(file)
 
     def experiments(self) -> list[Experiment]:
         """The highest archived revision of each experiment."""
-        names = [*self.place.names(_FORMAT_1_DEFINITIONS), *self.place.names(_DEFINITIONS)]
-        # Names sort by revision within a key, so the last one stays.
-        ordered = sorted((name.partition("/")[2], name) for name in names)
-        newest = {file.partition("@")[0]: name for file, name in ordered}
-        experiments = [decode_experiment(self.place.read(name)) for name in newest.values()]
-        self._stored.update((e.key, e.revision) for e in experiments)
-        return experiments
+        until, known = self._known_experiments
+        if time.monotonic() >= until:
+            names = [*self.place.names(_FORMAT_1_DEFINITIONS), *self.place.names(_DEFINITIONS)]
+            # Names sort by revision within a key, so the last one stays.
+            ordered = sorted((name.partition("/")[2], name) for name in names)
+            newest = {file.partition("@")[0]: name for file, name in ordered}.values()
+            known = {n: known.get(n) or decode_experiment(self.place.read(n)) for n in newest}
+            self._known_experiments = self._relist_at(), known
+        self._stored.update((e.key, e.revision) for e in known.values())
+        return list(known.values())
 
     def store_experiments(self, experiments: Iterable[Experiment]) -> None:
         """Archive the revisions that are not archived yet."""
@@ -108,11 +148,13 @@ class Archive:
             for name in self.place.names(folder):
                 other.place.write(name, self.place.read(name))
 
-    def _is_claimed(self, stored: bytes | None, identities: list[_Identity]) -> bool:
+    def _is_claimed(self, stored: bytes | None) -> bool:
+        identities = self._identities()
         if stored is None:
             return False
         claim = msgspec.json.decode(stored, type=_ArchiveClaim)
-        if any(identity.id == claim.id for identity in identities):
+        # Another worker may have added an identity since they were last listed.
+        if _has(identities, claim.id) or _has(self._identities(afresh=True), claim.id):
             return True
         if claim.location == str(self.place):
             raise InputError(
@@ -131,15 +173,27 @@ class Archive:
     def _write_identity(self, id: str) -> _Identity:
         identity = _Identity(FORMAT, id)
         self.place.write(f"{_IDENTITY}/{id}.json", msgspec.json.encode(identity))
+        self._known_identities = 0, []
         return identity
 
-    def _identities(self) -> list[_Identity]:
+    def _identities(self, *, afresh: bool = False) -> list[_Identity]:
+        until, identities = self._known_identities
+        if identities and time.monotonic() < until and not afresh:
+            return identities
         identities = []
         for name in self.place.names(_IDENTITY):
             identity = msgspec.json.decode(self.place.read(name), type=_Identity)
             check_format(identity.format, f"the archive at {self.place}")
             identities.append(identity)
+        self._known_identities = self._relist_at(), identities
         return identities
+
+    def _relist_at(self) -> float:
+        return 0 if self.place.is_local else time.monotonic() + _RELIST_SECONDS
+
+
+def _has(identities: Iterable[_Identity], id: str) -> bool:
+    return any(identity.id == id for identity in identities)
 
 
 def mark_edited(log: KeyValueStore) -> None:

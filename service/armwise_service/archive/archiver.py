@@ -1,5 +1,7 @@
 """Moves the log's entries to the archive: with no cursor and no lock, so any number may run."""
 
+import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import pyarrow as pa
@@ -10,6 +12,9 @@ from armwise_service.archive.parsing import in_chunks, parse
 from armwise_service.archive.recent_events import note_recent_events
 from armwise_service.log.base import LogBackend, LogUnavailableError
 
+# So much in the log is worth a round of requests, however fresh it is.
+_WORTH_A_ROUND_BYTES = 4 << 20
+
 
 class Archiver:
     """Deletes an entry only once its events are durable in the archive."""
@@ -18,13 +23,31 @@ class Archiver:
         self._log = log
         self._archive = archive
         self._archived: list[str] = []
+        self._noted: set[str] = set()
 
-    def run(self) -> int:
+    def is_due(self, wait_seconds: float) -> bool:
+        """Whether the entries have waited this long, or are many. If not, the console sees them."""
+        oldest_us = self._log.backlog().oldest_us
+        if oldest_us is None or abs(time.time() - oldest_us / 1e6) >= wait_seconds:
+            return oldest_us is not None
+        waiting, size = [], 0
+        for entry in self._log.entries():
+            waiting.append(entry)
+            if (size := size + len(entry.batch)) >= _WORTH_A_ROUND_BYTES:
+                return True
+        if new := [entry for entry in waiting if entry.id not in self._noted]:
+            note_recent_events(self._log, self._archive, parse(new))
+        self._noted = {entry.id for entry in waiting}
+        return False
+
+    def run(self, renew_lease: Callable[[], object] = lambda: None) -> int:
         """Archive what the log holds now, and give its size in bytes."""
         # A log that refuses deletions would otherwise have the same entries archived every round.
         self._delete_archived()
         size = 0
         for chunk in in_chunks(self._log.entries()):
+            if size:
+                renew_lease()
             self._archive.claim(self._log)
             events = parse(chunk)
             self._write(events)

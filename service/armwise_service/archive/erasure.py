@@ -1,4 +1,4 @@
-"""Erases one person from the outbox, the log, the archive and the reports, and keeps them out."""
+"""Erases one person from the outbox, the log, the archive, reports and cache, for good."""
 
 import time
 from contextlib import suppress
@@ -15,13 +15,15 @@ from armwise_service.archive.due_looks import take_due_looks
 from armwise_service.archive.event_writer import OvertakenError, discard_staged
 from armwise_service.archive.last_reports import LastReports
 from armwise_service.archive.listing import EventFile, list_events, note_replaced
-from armwise_service.archive.place import Place
 from armwise_service.archive.recent_events import note_recent_events
+from armwise_service.archive.report_events import clean_cache
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.log.rejections import forget_reasons
 from armwise_service.storage import Storage
 
 _OUTBOX_WAIT_SECONDS = 5
+# For a worker to finish the reports that it is making from the cache.
+_CACHE_WAIT_SECONDS = 600
 # As in reports, an id that claims more is a stand-in such as `guest`, and links nobody.
 _MOST_ALIASES = 100
 
@@ -36,6 +38,8 @@ class Erasure:
     forced_in: list[str]
     # Why the log's files could not be rewritten, if they could not.
     purge_failure: str | None
+    # Why this machine's cache may still hold the person, if it may.
+    cache_failure: str | None
 
 
 def forget(storage: Storage, archive: Archive, user: str) -> Erasure:
@@ -45,8 +49,10 @@ def forget(storage: Storage, archive: Archive, user: str) -> Erasure:
     _drain(storage)
     archiver.run()
     take_due_looks(storage, archive)
-    ids = _same_person(user, _links(archive.place))
+    ids = _same_person(user, _links(archive))
     forgotten.record(archive.place, ids)
+    # Workers read the forgotten again when they see this.
+    mark_edited(storage.log)
 
     discard_staged(archive.place)
     events = _Scrubber(archive).run()
@@ -55,15 +61,26 @@ def forget(storage: Storage, archive: Archive, user: str) -> Erasure:
     archiver.run()
     note_recent_events(storage.log, archive)
     forget_reasons(storage.log, ids)
+    storage.report_statuses.forget(ids)
     LastReports(storage.log, archive).anonymise()
+    # Workers on other machines clean their caches when they see this.
     mark_edited(storage.log)
+    cache_failure = None
+    if not clean_cache(storage.settings, _CACHE_WAIT_SECONDS):
+        cache_failure = f"{storage.settings.cache_folder} is busy or cannot be written"
     try:
         storage.log.purge()
         purge_failure = None
     except LogUnavailableError as error:
         purge_failure = str(error)
     forced_in = [key for key, e in storage.definitions.current.items() if ids & e.overrides.keys()]
-    return Erasure(ids=sorted(ids), events=events, forced_in=forced_in, purge_failure=purge_failure)
+    return Erasure(
+        ids=sorted(ids),
+        events=events,
+        forced_in=forced_in,
+        purge_failure=purge_failure,
+        cache_failure=cache_failure,
+    )
 
 
 def _drain(storage: Storage) -> None:
@@ -74,12 +91,13 @@ def _drain(storage: Storage) -> None:
         time.sleep(0.05)
 
 
-def _links(place: Place) -> pa.Table:
+def _links(archive: Archive) -> pa.Table:
     """Each alias with the user who claimed it first."""
     columns = ["user", "alias", "time"]
     while True:
         with suppress(FileNotFoundError):
-            tables = [_read(place, f, columns) for f in list_events(place, ["identify"]).live]
+            files = list_events(archive.place, ["identify"]).live
+            tables = [_read(archive, file, columns) for file in files]
             break
     if not tables:
         return pa.table(dict.fromkeys(forgotten.ID_COLUMNS, pa.array([], pa.string())))
@@ -132,7 +150,7 @@ class _Scrubber:
 
     def _count(self, file: EventFile) -> int:
         if file.name not in self._counts:
-            events = _read(self._archive.place, file, forgotten.ID_COLUMNS)
+            events = _read(self._archive, file, forgotten.ID_COLUMNS)
             new = forgotten.ids_in(events) - self._checked_ids
             self._checked_ids |= new
             self._forgotten_ids |= self._forgotten.among(new)
@@ -142,6 +160,6 @@ class _Scrubber:
         return self._counts[file.name]
 
 
-def _read(place: Place, file: EventFile, columns: list[str]) -> pa.Table:
-    with place.open(file.name) as source:
+def _read(archive: Archive, file: EventFile, columns: list[str]) -> pa.Table:
+    with archive.open_events(file) as source:
         return pq.ParquetFile(source).read(columns)

@@ -5,7 +5,7 @@ Files are staged without the forgotten users, and published only if nobody was f
 either written without that user, or never published, or seen by `forget`.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
 
 import pyarrow as pa
@@ -36,7 +36,10 @@ class OvertakenError(OSError):
 class Writer:
     """Stages files inside a `with`. What is not published by its end is discarded."""
 
-    def __init__(self, place: Place, forgotten: Forgotten) -> None:
+    def __init__(
+        self, place: Place, forgotten: Forgotten, open_file: Callable[[EventFile], pa.NativeFile]
+    ) -> None:
+        self._open_file = open_file
         self.rows = 0
         self._place = place
         self._forgotten = forgotten
@@ -50,12 +53,12 @@ class Writer:
 
     def add(self, events: pa.Table) -> None:
         """Stage events of any types and days."""
-        for partition, rows in _by_partition(self._forgotten.removed_from(events)):
+        for partition, rows in by_partition(self._forgotten.removed_from(events)):
             self._stage(partition, [rows])
 
     def merge(self, files: Sequence[EventFile]) -> str:
         """Stage the events of some files of one partition as one file, and give its name."""
-        tables = (table for file in files for table in _read(self._place, file))
+        tables = (table for file in files for table in _read(self._open_file(file)))
         return self._stage(files[0].partition, map(self._forgotten.removed_from, grouped(tables)))
 
     def publish(self) -> None:
@@ -90,7 +93,8 @@ def discard_staged(place: Place) -> None:
     place.delete(name for name in place.names(STAGING) if name.endswith(".parquet"))
 
 
-def _by_partition(events: pa.Table) -> Iterator[tuple[Partition, pa.Table]]:
+def by_partition(events: pa.Table) -> Iterator[tuple[Partition, pa.Table]]:
+    """The events of each type and day."""
     keys = pa.table(
         {
             "type": events["type"],
@@ -104,8 +108,8 @@ def _by_partition(events: pa.Table) -> Iterator[tuple[Partition, pa.Table]]:
         yield Partition(kind.as_py(), day.as_py()), events.take(rows.values)
 
 
-def _read(place: Place, file: EventFile) -> Iterator[pa.Table]:
-    with place.open(file.name) as source:
+def _read(source: pa.NativeFile) -> Iterator[pa.Table]:
+    with source:
         for batch in pq.ParquetFile(source).iter_batches(_READ_ROWS, use_threads=False):
             yield pa.table(batch).cast(EVENT_SCHEMA)
 

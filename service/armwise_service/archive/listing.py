@@ -13,6 +13,7 @@ from datetime import date
 
 import msgspec
 
+from armwise.queries.source import Span
 from armwise_service.archive.place import Place, StoredFile, unique_name
 
 EVENTS = "events"
@@ -31,6 +32,10 @@ class Partition:
     @property
     def folder(self) -> str:
         return f"{EVENTS}/type={self.type}/day={self.day}"
+
+    def is_in(self, spans: Mapping[str, Span]) -> bool:
+        """Whether a report that reads these days reads this one."""
+        return self.type in spans and self.day in spans[self.type]
 
 
 @dataclass(frozen=True)
@@ -51,15 +56,16 @@ class Listing:
 def list_events(place: Place, types: Iterable[str] | None = None) -> Listing:
     """The event files of these types, or of all."""
     folders = [EVENTS] if types is None else [f"{EVENTS}/type={name}" for name in types]
+    # The notes that the last listing saw will do as those from before, which saves a request.
+    notes = place.last_notes
+    if notes is None:
+        notes = _read_notes(place, place.names(NOTES), {})
     while True:
-        names = place.names(NOTES)
-        notes: dict[str, dict[str, str]] = {}
-        for name in names:
-            with suppress(FileNotFoundError):
-                notes[name] = msgspec.json.decode(place.read(name), type=dict[str, str])
         files = [file for folder in folders for file in _event_files(place, folder)]
-        if place.names(NOTES) == names:
+        if (names := place.names(NOTES)) == list(notes):
             break
+        notes = _read_notes(place, names, notes)
+    place.last_notes = notes
 
     present = {file.name for file in files}
     successors = {old: new for note in notes.values() for old, new in note.items()}
@@ -83,6 +89,18 @@ def note_replaced(place: Place, successors: Mapping[str, str]) -> None:
     """Record, for each old file, the durable file that holds its events now."""
     if successors:
         place.write(f"{NOTES}/{unique_name()}.json", msgspec.json.encode(successors))
+
+
+def _read_notes(
+    place: Place, names: Iterable[str], known: Mapping[str, dict[str, str]]
+) -> dict[str, dict[str, str]]:
+    notes = {}
+    for name in names:
+        with suppress(FileNotFoundError):
+            notes[name] = known.get(name) or msgspec.json.decode(
+                place.read(name), type=dict[str, str]
+            )
+    return notes
 
 
 def _event_files(place: Place, folder: str) -> list[EventFile]:

@@ -48,6 +48,8 @@ class Place:
     """Opening one creates nothing. As text it shows no secret."""
 
     def __init__(self, location: str) -> None:
+        # Kept for `list_events`: the notes that its last listing saw.
+        self.last_notes: dict[str, dict[str, str]] | None = None
         self.is_local = "://" not in location
         if self.is_local:
             self.filesystem, self._root = fs.LocalFileSystem(), str(Path(location).absolute())
@@ -88,13 +90,18 @@ class Place:
 
     def write(self, name: str, content: bytes) -> None:
         """Store a file durably."""
+        if not self.is_local:
+            # On S3 a file appears whole or not at all anyway.
+            with self.create(name) as file:
+                file.write(content)
+            return
         draft = f"{STAGING}/{unique_name()}.draft"
         with self.create(draft) as file:
             file.write(content)
         self.publish([(draft, name)])
 
     def create(self, draft: str) -> pa.NativeFile:
-        """Open a new file in the staging folder."""
+        """Open a new file. On a local disk it must be in the staging folder."""
         if self.is_local:
             Path(self.path(STAGING)).mkdir(parents=True, exist_ok=True)
         return self.filesystem.open_output_stream(self.path(draft), compression=None)
@@ -130,6 +137,8 @@ def _open_s3(location: str) -> tuple[fs.FileSystem, str]:
     # With no region PyArrow asks Amazon for the bucket's, even if the server is not Amazon's.
     if region or endpoint or "endpoint_override" in options:
         options.setdefault("region", region or "us-east-1")
+    # A small file is then one request instead of the three of an upload in parts.
+    options.setdefault("allow_delayed_open", "true")
     try:
         if address.startswith("s3://") and address[5:].strip("/"):
             filesystem, root = fs.FileSystem.from_uri(f"{address}?{urlencode(options)}")

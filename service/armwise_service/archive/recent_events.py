@@ -1,4 +1,4 @@
-"""Picks the latest events of each type from those being archived, at no cost to a request."""
+"""Picks the latest events of each type for the console, as the worker reads the log."""
 
 import msgspec
 import pyarrow as pa
@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from armwise.model.columns import JSON_COLUMNS
 from armwise.model.events import EVENT_TYPES
 from armwise.render.text import shorten
-from armwise_service.archive.archive import Archive
+from armwise_service.archive.archive import Archive, last_edited
 from armwise_service.log.base import KeyValueStore
 from armwise_service.log.latest import PER_TYPE, RecentEvent, update_latest
 
@@ -17,9 +17,9 @@ _LONGEST_VALUE = 80
 def note_recent_events(
     log: KeyValueStore, archive: Archive, events: pa.Table | None = None
 ) -> None:
-    """Bring the record of the latest events up to date. With no events it only drops some."""
+    """Add these to the latest events, and drop those that are old or of forgotten users."""
     new = [] if events is None else _latest_of(events)
-    update_latest(log, new, lambda ids: archive.forgotten().among(ids))
+    update_latest(log, new, lambda ids: archive.forgotten(last_edited(log)).among(ids))
 
 
 def _latest_of(events: pa.Table) -> list[RecentEvent]:

@@ -7,7 +7,8 @@ from functools import lru_cache
 from armwise.model.experiment import Experiment
 from armwise.queries.duck import open_duckdb
 from armwise.queries.engine import OpenEngine
-from armwise.queries.source import Limits
+from armwise.queries.events import Events
+from armwise.queries.source import EventLog, Limits
 from armwise.reporting.build import assess
 from armwise.results.record import Record
 from armwise.results.report import Report
@@ -32,16 +33,24 @@ def make_report(
     experiment: Experiment,
     as_of: datetime | None = None,
     *,
+    events: Events | EventLog | None = None,
     limits: Limits | None = None,
     engine: OpenEngine = open_duckdb,
 ) -> Reported:
-    """The report as of the snapshot or an earlier moment. What is new in it goes on record."""
+    """The report as of the snapshot or an earlier moment. What is new in it goes on record.
+
+    `events` are the snapshot's, if several reports share them.
+    """
+    if events is None:
+        # Spark's machines read the archive themselves.
+        is_here = engine is open_duckdb
+        events = taken.local_log([experiment]) if is_here else taken.events_of(experiment)
     key, records, at = experiment.key, taken.archive.records, as_of or taken.at
     earlier = earlier_record(key, taken.earlier[key]) if key in taken.earlier else Record()
     record = records.of(key).followed_by(earlier)
     assessed = assess(
         experiment,
-        taken.events_of(experiment),
+        events,
         at,
         record=record,
         prior=_fitted_prior(tuple(tuple(other.lifts) for other in records.others(key))),

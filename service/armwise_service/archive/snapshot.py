@@ -8,22 +8,24 @@ import itertools
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 
 import pyarrow as pa
 
 from armwise.errors import InputError
 from armwise.files.names import suggest
+from armwise.incremental.cache import ArchivedFile, StoredEvents
 from armwise.model.columns import EVENT_SCHEMA
 from armwise.model.experiment import Experiment
 from armwise.queries.source import EventLog, spans_read
 from armwise_service.archive.archive import Archive, failures_as_input_errors
+from armwise_service.archive.downloads import Downloads
 from armwise_service.archive.forgotten import Forgotten
-from armwise_service.archive.listing import EventFile, list_events
+from armwise_service.archive.listing import EventFile, Listing, list_events
 from armwise_service.archive.migration import earlier_reports
 from armwise_service.archive.parsing import in_chunks, parse
 from armwise_service.archive.retention import expired
@@ -31,9 +33,11 @@ from armwise_service.log.base import LogEntry
 from armwise_service.log.definitions import merged, read_copy, read_log
 from armwise_service.log.imports import between_imports
 from armwise_service.log.rejections import Rejected, read_rejected
-from armwise_service.log.reports import Reports, StoredReport
+from armwise_service.log.reports import Reports, Stamp, StoredReport, is_changing
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
+
+_ERASED_MEANWHILE = "events were erased from the archive while it was being read: try again"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +57,59 @@ class DataSnapshot:
     earlier: dict[str, StoredReport]
     # False where only an archive was found, which lacks the latest events.
     has_log: bool
+    # Every experiment, whether it was asked for or not, and the stamps of their last reports.
+    defined: dict[str, Experiment]
+    stamps: dict[str, Stamp]
+    listing: Listing
+    # The downloads that were there before the listing.
+    downloaded: list[Path]
+    # A folder that is deleted with the snapshot.
+    scratch: Path
+
+    @property
+    def files(self) -> list[EventFile]:
+        """The files that hold every archived event, of all days."""
+        return self.listing.live
+
+    @cached_property
+    def changing(self) -> set[str]:
+        """The keys of all experiments whose rows belong in the cache."""
+        keys = {k for k, e in self.defined.items() if is_changing(e, self.stamps.get(k), self.at)}
+        return keys.difference(self.expired)
+
+    @cached_property
+    def stored(self) -> StoredEvents:
+        """Every event, for the cache to catch up with."""
+        files = [
+            ArchivedFile(f.name, f.partition.type, f.partition.day, partial(self.local, f))
+            for f in self.files
+        ]
+        return StoredEvents(files, self.events.tables)
+
+    def files_of(self, experiment: Experiment) -> list[EventFile]:
+        """The files of the days that its report reads."""
+        return _needed(self.files, [experiment], self.at)
+
+    def local_log(self, experiments: Sequence[Experiment]) -> EventLog:
+        """The events that these experiments' reports read, in files on this machine."""
+        started = [experiment for experiment in experiments if experiment.start]
+        return self.stored.log([spans_read(e, None) for e in started]) if started else EventLog()
+
+    def local(self, file: EventFile) -> Path:
+        """A file on this machine. It raises no OSError, which the cache would take for its own."""
+        place, downloads = self.archive.place, self.archive.downloads
+        try:
+            if place.is_local:
+                return Path(place.path(file.name)).resolve(strict=True)
+            # The data folder may be missing, full or someone else's.
+            with suppress(OSError):
+                if downloads:
+                    return downloads.fetch(file)
+            return Downloads(place, self.scratch / "downloads").fetch(file)
+        except FileNotFoundError:
+            raise InputError(_ERASED_MEANWHILE) from None
+        except OSError as error:
+            raise InputError(" ".join(str(error).split())) from None
 
     def events_of(self, experiment: Experiment) -> EventLog:
         """A draft has none: with no start, a report would count any exposure that names it."""
@@ -73,17 +130,19 @@ def snapshot(
     all_days: bool = False,
     skip_expired: bool = False,
     archive: Archive | None = None,
+    with_outbox: bool = True,
 ) -> Iterator[DataSnapshot]:
     """These experiments, or all, with the days of events that they need. Changes nothing.
 
     A process that takes many gives each the same `archive`, which remembers what it has read.
+    The cache needs one without the outbox, whose events have no lasting `received` yet.
     """
     with ExitStack() as stack:
         with failures_as_input_errors():
             storage = stack.enter_context(closing(Storage(settings)))
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="armwise-")))
-            archive = archive or Archive(settings.archive_location)
-            taken = _take(storage, archive, scratch, keys, all_days)
+            archive = archive or Archive.of(settings)
+            taken = _take(storage, archive, scratch, keys, all_days, with_outbox)
             if keys and taken.expired and not skip_expired:
                 raise InputError(
                     f"--keep-days has deleted events of {taken.expired[0]}, so no report can be "
@@ -95,9 +154,7 @@ def snapshot(
             listed = {path for paths in taken.events.files.values() for path in paths}
             if listed <= {archive.place.path(name) for name in archive.place.names("events")}:
                 raise
-            raise InputError(
-                "events were erased from the archive while it was being read: try again"
-            ) from None
+            raise InputError(_ERASED_MEANWHILE) from None
 
 
 def require_data(settings: Settings) -> None:
@@ -112,7 +169,12 @@ def require_data(settings: Settings) -> None:
 
 
 def _take(
-    storage: Storage, archive: Archive, scratch: Path, keys: Sequence[str], all_days: bool
+    storage: Storage,
+    archive: Archive,
+    scratch: Path,
+    keys: Sequence[str],
+    all_days: bool,
+    with_outbox: bool,
 ) -> DataSnapshot:
     settings = storage.settings
     require_data(settings)
@@ -120,7 +182,9 @@ def _take(
     with storage.existing_logs() as logs:
         archive.check_format()
         copies = [archive.experiments(), read_copy(settings.definitions_copy), *map(read_log, logs)]
-        chosen = _chosen(merged(*copies), keys)
+        defined = merged(*copies)
+        chosen = _chosen(defined, keys)
+        stamps = {key: stamp for log in logs for key, stamp in Reports(log).stamps().items()}
         # Before the records: a worker records what such a report decided before it replaces it.
         earlier: dict[str, StoredReport] = {}
         for log in logs:
@@ -132,7 +196,8 @@ def _take(
         # What is still in the outbox is received now, at the earliest.
         now_us = time.time_ns() // 1000
         day_ends = datetime.combine(datetime.now(UTC), datetime.max.time(), UTC)
-        waiting = (LogEntry("", now_us, batch) for batch in storage.outbox.batches())
+        batches = storage.outbox.batches() if with_outbox else ()
+        waiting = (LogEntry("", now_us, batch) for batch in batches)
         entries = itertools.chain(waiting, *(log.entries() for log in logs))
         recent = _spill(entries, archive.forgotten(), scratch / "recent.arrow")
         # A look at a midnight that came meanwhile would miss the events just before it.
@@ -141,13 +206,14 @@ def _take(
         for log in logs:
             archive.verify(log)
         rejected = reduce(Rejected.plus, map(read_rejected, logs), Rejected())
-        files = between_imports(logs, lambda: list_events(archive.place).live)
+        downloaded = archive.downloads.held() if archive.downloads else []
+        listing = between_imports(logs, lambda: list_events(archive.place))
 
     # After the listing: days are noted as expired before their files are deleted.
     gone = expired(archive.place, chosen)
     experiments = [experiment for experiment in chosen if experiment.key not in gone]
     paths: dict[str, list[str]] = {}
-    for file in files if all_days else _needed(files, experiments, at):
+    for file in listing.live if all_days else _needed(listing.live, experiments, at):
         paths.setdefault(file.partition.type, []).append(archive.place.path(file.name))
     filesystem = None if archive.place.is_local else archive.place.filesystem
     return DataSnapshot(
@@ -160,6 +226,11 @@ def _take(
         archive=archive,
         earlier=earlier,
         has_log=bool(logs),
+        defined=defined,
+        stamps=stamps,
+        listing=listing,
+        downloaded=downloaded,
+        scratch=scratch,
     )
 
 
@@ -184,6 +255,6 @@ def _needed(files: list[EventFile], experiments: list[Experiment], at: datetime)
     wanted = {
         partition
         for partition in {file.partition for file in files}
-        if any(partition.type in need and partition.day in need[partition.type] for need in spans)
+        if any(map(partition.is_in, spans))
     }
     return [file for file in files if file.partition in wanted]

@@ -50,6 +50,10 @@ _OPTIONS: dict[str, Any] = {
     "archive_seconds": Annotated[
         float, _option("archive_seconds", "Seconds between rounds of archiving.", "S", min=0.05)
     ],
+    "s3_wait_seconds": Annotated[
+        float,
+        _option("s3_wait_seconds", "Seconds that a few events may wait for S3.", "S", min=0),
+    ],
     "report_seconds": Annotated[
         float,
         _option("report_seconds", "Least seconds between refreshes of reports.", "S", min=0.05),

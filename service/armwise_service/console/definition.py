@@ -4,7 +4,7 @@ import msgspec
 
 from armwise.model.experiment import Change, Experiment
 from armwise.render import numbers
-from armwise.render.outline.blocks import Cell, Section, Table
+from armwise.render.outline.blocks import Cell, Section, TableBlock
 from armwise.render.text import listed, plural, shorten
 from armwise_service.experiments.edit_history import changed_values
 
@@ -29,7 +29,7 @@ def definition_sections(experiment: Experiment) -> list[Section]:
     ]
 
 
-def history_table(experiment: Experiment) -> Table:
+def history_table(experiment: Experiment) -> TableBlock:
     """The latest change first."""
     rows = [
         [
@@ -39,7 +39,7 @@ def history_table(experiment: Experiment) -> Table:
         ]
         for change in reversed(experiment.history)
     ]
-    return Table(["What", "When", "Values"], rows)
+    return TableBlock(["What", "When", "Values"], rows)
 
 
 def _action(change: Change) -> str:
@@ -56,7 +56,7 @@ def _changed(change: Change) -> str:
     )
 
 
-def _arms(experiment: Experiment) -> Table:
+def _arms(experiment: Experiment) -> TableBlock:
     rows = []
     for arm in experiment.arms:
         roles = {"control": experiment.control, "shipped": experiment.shipped}
@@ -72,7 +72,7 @@ def _arms(experiment: Experiment) -> Table:
                 ),
             ]
         )
-    return Table(["Arm", "Share", "Recommender"], rows)
+    return TableBlock(["Arm", "Share", "Recommender"], rows)
 
 
 def _plan(experiment: Experiment) -> dict[str, str]:
@@ -117,8 +117,8 @@ def _serving(experiment: Experiment) -> dict[str, str]:
     }
 
 
-def _settings(values: dict[str, str]) -> Table:
-    return Table([], [[Cell(name), Cell(value)] for name, value in values.items()])
+def _settings(values: dict[str, str]) -> TableBlock:
+    return TableBlock([], [[Cell(name), Cell(value)] for name, value in values.items()])
 
 
 def _value(value: object) -> str:

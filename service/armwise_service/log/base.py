@@ -11,7 +11,9 @@ from armwise.errors import InputError
 # would misread, such as a new event field.
 FORMAT = 2
 
-TableName = Literal["meta", "experiments", "reports", "report-stamps"]
+TableName = Literal[
+    "meta", "experiments", "reports", "report-stamps", "report-status", "report-fingerprints"
+]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

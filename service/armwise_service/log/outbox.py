@@ -81,6 +81,13 @@ class Outbox:
         """The files that wait, oldest first."""
         return sorted(self._folder.glob("*.jsonl"))
 
+    def empties_within(self, seconds: float) -> bool:
+        """Whether running processes move all that waits now to the log within this time."""
+        waiting, deadline = self.files(), time.monotonic() + seconds
+        while (left := any(map(Path.exists, waiting))) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return not left
+
     def batches(self) -> Iterator[bytes]:
         """Everything that waits. What is drained meanwhile is in the log afterwards."""
         for path in self.files():

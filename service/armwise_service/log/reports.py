@@ -3,15 +3,16 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Self
 
 import msgspec
 
+from armwise.model.experiment import Experiment
 from armwise.results.report import Report
 from armwise_service.log.base import FORMAT, KeyValueStore, Write
 
-# In the table `meta`: when the worker last found every report current, in epoch seconds.
+# In the table `meta`: when every running experiment's report was last current, in epoch seconds.
 _CONFIRMED = "reports-confirmed"
 # By this long after a stop, late events are in and a midnight has passed.
 _LATE_EVENTS = timedelta(days=3)
@@ -30,10 +31,17 @@ class Stamp(msgspec.Struct, frozen=True, order=True):
     # The experiment is over and has its verdict, so that no look is left.
     final: bool = False
 
-    def is_settled(self, revision: int, edited: float) -> bool:
-        """Whether the report is final, archived, and made since the last change to its inputs."""
-        current = self.revision == revision and edited <= self.as_of
-        return self.final and self.archived == self.as_of and current
+    def is_settled(self, revision: int) -> bool:
+        """Whether the report is final, archived, and of this revision."""
+        return self.final and self.archived == self.as_of and self.revision == revision
+
+
+def is_changing(experiment: Experiment, stamp: Stamp | None, now: datetime) -> bool:
+    """Whether it has started, and ordinary traffic or the clock can still change its report."""
+    state = experiment.state_at(now)
+    if state != "stopped" or not (experiment.start and experiment.stop):
+        return state in ("running", "paused")
+    return now < experiment.stop + _LATE_EVENTS or (stamp is not None and not stamp.final)
 
 
 class StoredReport(msgspec.Struct, frozen=True):
@@ -112,8 +120,10 @@ class Reports:
                 self.store(key, stored)
 
     def confirm(self, moment: float) -> None:
-        """Record that every report was current at a moment."""
-        self._log.put([Write("meta", _CONFIRMED, str(moment).encode())])
+        """Record that every running experiment's report was current at a moment."""
+        confirmed = float(self._log.get("meta", _CONFIRMED) or 0)
+        if moment > confirmed:
+            self._log.put([Write("meta", _CONFIRMED, str(moment).encode())])
 
     def age_seconds(self) -> float | None:
         confirmed = self._log.get("meta", _CONFIRMED)

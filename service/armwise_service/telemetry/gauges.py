@@ -12,6 +12,7 @@ from armwise.render.outline.readings import held_back
 from armwise.results.decision import Verdict
 from armwise.results.effects import Estimate
 from armwise.results.report import MetricResult, Report
+from armwise_service.log.report_status import ReportStatus
 from armwise_service.storage import Gauges
 
 # Both bound the labels: experiments only ever add up, and apps name goals as they please.
@@ -25,7 +26,9 @@ ABOUT = {
     "definitions_age_seconds": "Time since this replica confirmed its definitions with the log.",
     "log_entries": "Batches in the log that wait for the archive.",
     "archive_lag_seconds": "Age of the oldest batch that waits for the archive.",
-    "reports_age_seconds": "Time since the worker last found every report current.",
+    "reports_age_seconds": "Time since every running experiment's report was last current.",
+    "report_age_seconds": "Time since a running experiment's report was last current.",
+    "report_failures": "Failed attempts in a row to make the report, with the last one's cause.",
     "experiment_state": "1 for the experiment's present state.",
     "experiment_traffic_ratio": "Share of users who enter.",
     "experiment_planned_users": "Users that the plan asks for.",
@@ -96,6 +99,19 @@ def experiment_samples(
     yield "experiment_planned_users", labels, experiment.plan.users
     if report is not None:
         yield from _report_samples(report, labels)
+
+
+def status_samples(experiment: Experiment, status: ReportStatus, now: datetime) -> Iterator[Sample]:
+    """How the worker is getting on with a report. A failure shows however old the experiment is."""
+    labels, failure = {"experiment": experiment.key}, status.failure
+    is_running = experiment.state_at(now) in ("running", "paused")
+    if is_running and experiment.start and status.current:
+        since = max(status.current, experiment.start.timestamp())
+        yield "report_age_seconds", labels, max(0.0, now.timestamp() - since)
+    if failure:
+        yield "report_failures", labels | {"cause": failure.cause}, failure.attempts
+    elif is_running:
+        yield "report_failures", labels | {"cause": ""}, 0
 
 
 def _report_samples(report: Report, labels: dict[str, str]) -> Iterator[Sample]:

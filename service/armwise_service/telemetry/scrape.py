@@ -15,6 +15,7 @@ from prometheus_client import Metric, generate_latest
 
 from armwise.results.report import Report
 from armwise_service.log.base import LogUnavailableError
+from armwise_service.log.report_status import ReportStatus
 from armwise_service.storage import Storage
 from armwise_service.telemetry import gauges
 from armwise_service.telemetry.traffic import Traffic
@@ -46,12 +47,15 @@ def scrape(traffic: Traffic, storage: Storage, scope: Scope) -> bytes:
 
 def _experiment_samples(storage: Storage, log_up: bool) -> Iterator[gauges.Sample]:
     reports: Mapping[str, Report] = {}
+    statuses: Mapping[str, ReportStatus] = {}
     if log_up:
         with suppress(LogUnavailableError):
-            reports = storage.reports.all()
+            reports, statuses = storage.reports.all(), storage.report_statuses.all()
     now = datetime.now(UTC)
     for key, experiment in storage.definitions.current.items():
         yield from gauges.experiment_samples(experiment, reports.get(key), now)
+        if key in statuses:
+            yield from gauges.status_samples(experiment, statuses[key], now)
         gevent.sleep(0)
 
 

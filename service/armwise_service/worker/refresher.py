@@ -1,73 +1,233 @@
-"""Decides when which reports are made again."""
+"""Decides which reports are made next: those of running experiments first, the stalest first.
 
+It asks for one batch at a time and then looks again, so that no long job holds up an urgent one.
+"""
+
+import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+
+from msgspec.structs import replace
 
 from armwise.model.experiment import Experiment
 from armwise_service.archive.archive import last_edited
 from armwise_service.log.rejections import read_rejected
-from armwise_service.log.reports import Stamp
+from armwise_service.log.report_status import ReportStatus
+from armwise_service.log.reports import is_changing
 from armwise_service.storage import Storage
-from armwise_service.worker.reporter import Outcome
+from armwise_service.worker.reporter import KILLED, BatchOutcome, Problem, ReportBatch
+from armwise_service.worker.team import Team
 
-# After a refresh comes a rest of this many times its CPU time, so it takes a fifth of a core.
+# After some work comes a rest of this many times its CPU time, so it takes a fifth of a core.
 _REST = 4
+# The rest is shortened so that running reports get no older than this. It leaves two of five
+# minutes for whatever comes between, such as a stopped experiment's report or a `forget`.
+_AIMED_AGE_SECONDS = 180
+# A batch begins no further report after this long.
+_BATCH_SECONDS = 60
 # With no new events a report still changes with the clock: users mature, and looks fall due.
 # It divides a day, so the first refresh after midnight takes that midnight's look.
 _CLOCK_SECONDS = 900
-# An experiment that is over changes only by a late refund.
-_SETTLED_SECONDS = 86_400
+# Stopped experiments get a turn this often, even if the running ones never leave a gap.
+_LONGEST_WAIT_SECONDS = 900
+_LOOK_SECONDS = 2
+_CLEAN_RETRY_SECONDS = 60
+
+logger = logging.getLogger(__name__)
 
 
 class Refresher:
-    """`report` makes and stores the reports of some keys."""
+    """`work` carries out a batch, and writes the status of each report that it gets to."""
 
     def __init__(
         self,
         storage: Storage,
-        report: Callable[[Sequence[str]], Outcome],
+        team: Team,
+        work: Callable[[ReportBatch], BatchOutcome],
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._storage = storage
-        self._report = report
-        self._clock = clock
-        self._due = 0.0
-        self._revisions: dict[str, int] = {}
-        # What all reports were last made from.
-        self._inputs: tuple[object, ...] | None = None
+        self._storage, self._team, self._work, self._clock = storage, team, work, clock
+        self._least_rest = storage.settings.report_seconds
+        self._experiments: Mapping[str, Experiment] = {}
+        self._statuses: dict[str, ReportStatus] = {}
+        # All that reports are made from, and when it was last seen to change.
+        self._inputs: tuple[object, ...] = ()
+        self._changed = 0.0
+        # For each running report: its CPU and wall seconds; when its rest began and ends.
+        self._costs: dict[str, tuple[float, float]] = {}
+        self._rests: dict[str, tuple[float, float]] = {}
+        # The edit of the archive after which the cache was last cleaned.
+        self._cleaned: float | None = None
+        self._next_look = self._next_clean = self._next_check = self._next_confirmation = 0.0
+        self._next_stopped = clock()
+        self._last_was_routine = True
 
     def tick(self) -> None:
-        """Report at once on a changed definition, and on everything else when its time comes."""
-        experiments = self._storage.definitions.current
-        changed = [key for key, e in experiments.items() if self._revisions.get(key) != e.revision]
-        if self._clock() >= self._due:
-            self._refresh_all(experiments)
-        elif changed and not self._report(changed).succeeded:
-            self._inputs = None
-        self._revisions = {key: experiment.revision for key, experiment in experiments.items()}
+        """Do the most urgent batch, if any is due."""
+        now, log, current = self._clock(), self._storage.log, self._storage.definitions.current
+        if now < self._next_look and current is self._experiments:
+            return
+        self._experiments, self._next_look = current, now + min(self._least_rest, _LOOK_SECONDS)
+        edited = last_edited(log)
+        inputs = (log.backlog().position, read_rejected(log).periods, edited, now // _CLOCK_SECONDS)
+        if inputs != self._inputs:
+            self._inputs, self._changed = inputs, now
+        if edited != self._cleaned and now >= self._next_clean:
+            self._clean_cache(edited)
+        own = self._team.own(current)
+        self._read_statuses()
+        # A status that is still `begun` was left by a worker that was killed.
+        self._note_failure([key for key in own if self._statuses[key].begun], KILLED)
+        self._confirm(own, now)
+        if self._do_next(own, now):
+            self._next_look = 0
 
-    def _refresh_all(self, experiments: Mapping[str, Experiment]) -> None:
-        log, reports, began = self._storage.log, self._storage.reports, self._clock()
-        stamps, edited = reports.stamps(), last_edited(log)
-        rejected = read_rejected(log).periods
-        inputs = (log.backlog().position, rejected, edited, began // _CLOCK_SECONDS)
-        keys = [
+    def _clean_cache(self, edited: float) -> None:
+        """Another machine's `forget` cannot reach this one's cache."""
+        exists = self._storage.settings.cache_folder.exists()
+        if exists and (failure := self._work(ReportBatch(clean_cache=True)).failure):
+            logger.error("Erased events may still be in the cache: %s", failure[1])
+            self._next_clean = self._clock() + _CLEAN_RETRY_SECONDS
+        else:
+            self._cleaned = edited
+
+    def _do_next(self, own: Sequence[str], now: float) -> bool:
+        statuses, stamps = self._statuses, self._storage.reports.stamps()
+        moment = datetime.fromtimestamp(now, UTC)
+        ready = [key for key in own if not self._is_backing_off(key, now)]
+        ready.sort(key=lambda key: statuses[key].current)
+        running, stopped = self._running(ready, now), self._in_state(ready, now, "stopped")
+        redo = {key for key in ready if self._is_edited(key) or statuses[key].failure}
+        changing = {k for k in ready if is_changing(self._experiments[k], stamps.get(k), moment)}
+
+        stale = [k for k in running if k not in redo and statuses[k].current < self._changed]
+        routine = self._rested(stale, now)
+        just_stopped = [key for key in stopped if key in changing]
+        drafts = self._in_state(ready, now, "draft")
+        urgent = [key for key in (*running, *just_stopped, *drafts) if key in redo]
+        outdated = [
             key
-            for key, experiment in experiments.items()
-            if (stamp := stamps.get(key)) is None
-            or stamp.revision != experiment.revision
-            or (inputs != self._inputs and _may_have_moved(experiment, stamp, edited, began))
+            for key in stopped
+            if statuses[key].outdated or (key in changing and self._clock_has_moved(key, now))
         ]
-        outcome = self._report(keys) if keys else Outcome(True, 0)
-        rest = max(self._storage.settings.report_seconds, _REST * outcome.cpu_seconds)
-        self._due = self._clock() + rest
-        self._inputs = inputs if outcome.succeeded else None
-        if outcome.succeeded:
-            reports.confirm(began)
+        background = [key for key in stopped if key in redo and key not in changing]
+        if not background and now >= self._next_stopped:
+            background = outdated
+        unchecked = [
+            key
+            for key in stopped
+            if key not in redo and key not in outdated and statuses[key].current < self._changed
+        ]
+        check = unchecked if now >= self._next_check else []
 
+        is_overdue = now > self._next_stopped + _LONGEST_WAIT_SECONDS
+        if background and (is_overdue or not (routine or urgent)):
+            self._report_stopped(background, running, now)
+        # The two take turns, so that many first reports do not leave the others stale.
+        elif urgent and (self._last_was_routine or not routine):
+            self._last_was_routine = False
+            self._report_running(urgent, [], own, now)
+        elif routine:
+            self._last_was_routine = True
+            self._report_running(routine, check, own, now)
+        # If a refresh is coming, the check waits to share its listing of the archive.
+        elif check and not stale:
+            self._run([], check, now)
+        else:
+            if not outdated:
+                self._next_stopped = max(self._next_stopped, now)
+            return False
+        return True
 
-def _may_have_moved(experiment: Experiment, stamp: Stamp, edited: float, now: float) -> bool:
-    if experiment.state_at(datetime.fromtimestamp(now, UTC)) == "draft":
-        return False
-    return not stamp.is_settled(experiment.revision, edited) or stamp.as_of < now - _SETTLED_SECONDS
+    def _rested(self, keys: Sequence[str], now: float) -> list[str]:
+        """Once one is due, those that are half rested go with it, and share its work."""
+        rests = {key: self._rests.get(key, (0, 0)) for key in keys}
+        if not any(now >= ends for _, ends in rests.values()):
+            return []
+        return [key for key, (began, ends) in rests.items() if now >= (began + ends) / 2]
+
+    def _report_running(
+        self, keys: Sequence[str], check: Sequence[str], own: Sequence[str], now: float
+    ) -> None:
+        cpu, made = self._run(keys, check, now)
+        ended = self._clock()
+        self._costs |= {key: (cpu / len(made), (ended - now) / len(made)) for key in made}
+        costs = [self._costs[key] for key in self._running(own, now) if key in self._costs]
+        all_cpu, all_wall = sum(cost[0] for cost in costs), sum(cost[1] for cost in costs)
+        # A report is as of the start of its batch, and may be replaced at the end of the next.
+        rest = max(self._least_rest, min(_REST * all_cpu, _AIMED_AGE_SECONDS - 2 * all_wall))
+        self._rests |= dict.fromkeys(made, (ended, ended + rest))
+
+    def _report_stopped(self, keys: Sequence[str], running: Sequence[str], now: float) -> None:
+        gaps = [self._rests[key][1] - now for key in running if key in self._rests]
+        seconds = min([_BATCH_SECONDS, *(max(gap, self._least_rest / 4) for gap in gaps)])
+        cpu, _ = self._run(keys, [], now, seconds)
+        self._next_stopped = self._clock() + _REST * cpu
+
+    def _run(
+        self, keys: Sequence[str], check: Sequence[str], now: float, seconds: float = _BATCH_SECONDS
+    ) -> tuple[float, list[str]]:
+        """Gives the CPU time of the reports, and the keys of those that were made."""
+        revisions = {key: self._experiments[key].revision for key in keys}
+        before = self._statuses
+        outcome = self._work(ReportBatch(revisions, list(check), asked=now, seconds=seconds))
+        if check:
+            rest = max(self._least_rest, _REST * outcome.check_cpu_seconds)
+            self._next_check = now + rest
+        self._read_statuses()
+        if outcome.failure:
+            logger.error("The reports could not be refreshed: %s", outcome.failure[1])
+            begun = [key for key in keys if self._statuses[key].begun]
+            untouched = all(self._statuses[key] == before[key] for key in keys)
+            self._note_failure(keys if untouched else begun, outcome.failure)
+        return outcome.cpu_seconds, [key for key in keys if self._statuses[key].made == now]
+
+    def _confirm(self, own: Sequence[str], now: float) -> None:
+        """With no news a running report is as good as new. Say so, or it would seem to age."""
+        statuses = self._statuses
+        if now >= self._next_confirmation:
+            self._next_confirmation = now + self._least_rest
+            confirmed = {
+                key: replace(statuses[key], current=now)
+                for key in self._running(own, now)
+                if statuses[key].current >= self._changed and not self._is_edited(key)
+            }
+            self._storage.report_statuses.put(confirmed)
+            statuses |= confirmed
+        running = self._running(self._experiments, now)
+        idle = self._next_confirmation - self._least_rest
+        self._storage.reports.confirm(min((statuses[key].current for key in running), default=idle))
+
+    def _note_failure(self, keys: Iterable[str], failure: Problem) -> None:
+        failed = {
+            key: self._statuses[key].failed(
+                *failure, self._experiments[key].revision, self._clock()
+            )
+            for key in keys
+        }
+        self._storage.report_statuses.put(failed)
+        self._statuses |= failed
+
+    def _read_statuses(self) -> None:
+        stored = self._storage.report_statuses.all()
+        self._statuses = {key: stored.get(key, ReportStatus()) for key in self._experiments}
+
+    def _is_edited(self, key: str) -> bool:
+        return self._statuses[key].revision < self._experiments[key].revision
+
+    def _is_backing_off(self, key: str, now: float) -> bool:
+        failure, revision = self._statuses[key].failure, self._experiments[key].revision
+        return failure is not None and failure.revision >= revision and now < failure.retry_at
+
+    def _clock_has_moved(self, key: str, now: float) -> bool:
+        made, stop = self._statuses[key].made, self._experiments[key].stop
+        assert stop
+        return made < max(stop.timestamp(), now - now % _CLOCK_SECONDS)
+
+    def _running(self, keys: Iterable[str], now: float) -> list[str]:
+        return self._in_state(keys, now, "running", "paused")
+
+    def _in_state(self, keys: Iterable[str], now: float, *states: str) -> list[str]:
+        moment = datetime.fromtimestamp(now, UTC)
+        return [key for key in keys if self._experiments[key].state_at(moment) in states]

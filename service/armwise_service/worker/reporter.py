@@ -1,28 +1,48 @@
 """The worker's side of the process that makes reports."""
 
-import logging
 import os
 import shutil
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
 
 import msgspec
 
+from armwise_service.log.report_status import Cause
 from armwise_service.settings import Settings, armwise_command
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-logger = logging.getLogger(__name__)
+# A cause, and a message that says what to do.
+Problem = tuple[Cause, str]
+KILLED: Problem = (
+    "killed",
+    "the process that makes reports was ended: if memory ran out, give the worker more",
+)
 
 
-class Outcome(msgspec.Struct, frozen=True):
-    """Whether every report that was asked for is stored, and what that cost."""
+class ReportBatch(msgspec.Struct, frozen=True):
+    """Work that shares one snapshot."""
 
-    succeeded: bool
-    cpu_seconds: float
+    # The experiments to report on, in order, with their revisions.
+    reports: dict[str, int] = {}
+    # The stopped experiments to check for changes to their people's events.
+    check: list[str] = []
+    # When it was asked for, in epoch seconds. Every event logged by then is in its snapshot.
+    asked: float = 0
+    # After this long no further report is begun. The first always is.
+    seconds: float = 0
+    # Instead of all that: remove from the cache what has been erased.
+    clean_cache: bool = False
+
+
+class BatchOutcome(msgspec.Struct, frozen=True):
+    """What the reports and the check cost, and any failure that was not one report's own."""
+
+    cpu_seconds: float = 0
+    check_cpu_seconds: float = 0
+    failure: Problem | None = None
 
 
 class Reporter:
@@ -35,24 +55,22 @@ class Reporter:
         self._closed = False
         self._lock = threading.Lock()
 
-    def report(self, keys: Sequence[str]) -> Outcome:
-        """Have these reports made and stored, and wait for that."""
+    def work(self, batch: ReportBatch) -> BatchOutcome:
+        """Have a batch carried out, and wait for that."""
         began = time.monotonic()
         with self._lock:
             if self._closed:
-                return Outcome(False, 0)
+                return BatchOutcome()
             if self._process is None or self._process.poll() is not None:
                 self._end()
                 self._process = self._start()
             requests, answers = self._process.stdin, self._process.stdout
             assert requests
             assert answers
-            print(*keys, file=requests, flush=True)
+            print(msgspec.json.encode(batch).decode(), file=requests, flush=True)
         if answer := answers.readline():
-            return msgspec.json.decode(answer, type=Outcome)
-        if not self._closed:
-            logger.error("The process that makes reports died. If memory ran out, give it more")
-        return Outcome(False, time.monotonic() - began)
+            return msgspec.json.decode(answer, type=BatchOutcome)
+        return BatchOutcome(time.monotonic() - began, failure=None if self._closed else KILLED)
 
     def close(self) -> None:
         with self._lock:

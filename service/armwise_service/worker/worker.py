@@ -1,9 +1,9 @@
-"""The worker's three jobs. Each has its own thread, so that none waits for another."""
+"""The worker's jobs. Each has its own thread, so that none waits for another."""
 
 import logging
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 
 from armwise_service.archive.archive import Archive, last_edited, mark_edited
@@ -13,34 +13,44 @@ from armwise_service.archive.parsing import CHUNK_BYTES
 from armwise_service.archive.recent_events import note_recent_events
 from armwise_service.archive.retention import expire
 from armwise_service.log.base import LogUnavailableError
+from armwise_service.log.leases import Leases
+from armwise_service.log.report_status import ReportStatus
 from armwise_service.repeat import repeat, repeat_in_background
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
 from armwise_service.worker.refresher import Refresher
 from armwise_service.worker.reporter import Reporter
+from armwise_service.worker.team import HEARTBEAT_SECONDS, Team, worker_id
 
 _TEND_SECONDS = 300
 _WATCH_SECONDS = 0.25
 # In the table `meta`: when a worker last began to tend the archive, in epoch seconds.
 _TENDED = "archive-tended"
+_ARCHIVING = "archiving"
+# Beyond two pauses between rounds. A round that outlasts its lease is merely done twice.
+_ARCHIVING_LEASE_SECONDS = 3
 
 logger = logging.getLogger(__name__)
 
 
 def work(settings: Settings, stop: threading.Event) -> None:
     """Run until `stop` is set, then archive what is left."""
-    with closing(Storage(settings)) as storage, closing(Reporter(settings)) as reporter:
+    with ExitStack() as stack:
+        storage = stack.enter_context(closing(Storage(settings)))
+        reporter = stack.enter_context(closing(Reporter(settings)))
         storage.prepare(durable=False)
-        worker = Worker(storage, Archive(settings.archive_location), stop)
+        leases = Leases(storage.log, stack.enter_context(worker_id(settings.worker_ids_folder)))
+        worker, team = Worker(storage, Archive.of(settings), stop, leases), Team(leases)
         # What is only out of reach is tried again every round. The wrong archive ends it here.
         with suppress(LogUnavailableError, OSError):
             worker.open_archive()
         storage.start()
-        refresher = Refresher(storage, reporter.report)
+        repeat_in_background("Renewing the worker's lease", team.heartbeat, HEARTBEAT_SECONDS, stop)
+        refresher = Refresher(storage, team, reporter.work)
         repeat_in_background("Refreshing the reports", refresher.tick, _WATCH_SECONDS, stop)
         tending = repeat_in_background("Tending the archive", worker.tend, _TEND_SECONDS / 10, stop)
         logger.info("Archiving to %s", worker.archive.place)
-        repeat("Archiving", worker.archive_log, settings.archive_seconds, stop)
+        repeat("Archiving", worker.archive_if_due, settings.archive_seconds, stop)
         try:
             storage.outbox.drain(storage.log)
             worker.archive_log()
@@ -52,8 +62,11 @@ def work(settings: Settings, stop: threading.Event) -> None:
 class Worker:
     """The jobs that write to the archive."""
 
-    def __init__(self, storage: Storage, archive: Archive, stop: threading.Event) -> None:
+    def __init__(
+        self, storage: Storage, archive: Archive, stop: threading.Event, leases: Leases
+    ) -> None:
         self.archive = archive
+        self._leases = leases
         self._storage = storage
         self._stop = stop
         self._archiver = Archiver(storage.log, archive)
@@ -69,11 +82,36 @@ class Worker:
             self._opened = True
         self.archive.store_experiments(definitions.current.values())
 
-    def archive_log(self) -> None:
-        """One round of archiving, and more at once while the log is filling fast."""
+    def archive_if_due(self) -> None:
+        """A round of archiving, unless it is not worth its requests or another worker is at it."""
         self.open_archive()
-        while self._archiver.run() >= CHUNK_BYTES // 2 and not self._stop.is_set():
+        wait = 0 if self.archive.place.is_local else self._storage.settings.s3_wait_seconds
+        if self._archiver.is_due(wait) and self._take_lease():
+            try:
+                self._archive_rounds()
+            finally:
+                with suppress(LogUnavailableError):
+                    self._leases.release(_ARCHIVING)
+
+    def archive_log(self) -> None:
+        """Archive now, whatever other workers do."""
+        self.open_archive()
+        self._archive_rounds()
+
+    def _archive_rounds(self) -> None:
+        """One round, and more at once while the log is filling fast."""
+        while self._archiver.run(self._take_lease) >= CHUNK_BYTES // 2:
+            if self._stop.is_set() or not self._take_lease():
+                return
             self.open_archive()
+
+    def _take_lease(self) -> bool:
+        seconds = 2 * self._storage.settings.archive_seconds + _ARCHIVING_LEASE_SECONDS
+        try:
+            return self._leases.take(_ARCHIVING, seconds)
+        except LogUnavailableError:
+            # A log that refuses writes may still be read, and its events belong in the archive.
+            return True
 
     def tend(self) -> None:
         """Delete what is too old and merge small files, unless another worker just did."""
@@ -87,10 +125,13 @@ class Worker:
             definitions.refresh()
             experiments = definitions.current.values()
             stamps, edited = self._storage.reports.stamps(), last_edited(log)
+            statuses = self._storage.report_statuses.all()
             settled = [
                 e.key
                 for e in experiments
-                if e.key in stamps and stamps[e.key].is_settled(e.revision, edited)
+                if e.key in stamps
+                and stamps[e.key].is_settled(e.revision)
+                and statuses.get(e.key, ReportStatus()).current >= edited
             ]
             if expire(self.archive.place, experiments, settled, keep_days, datetime.now(UTC)):
                 mark_edited(log)

@@ -35,7 +35,7 @@ def export(
     """Write out every event once, in a form that `import` and `report --events` read."""
     from armwise.files.events import format_of, write_events
     from armwise.model.events import EVENT_TYPES
-    from armwise.queries.history import clean_events
+    from armwise.queries.extracts import clean_events
     from armwise_service.archive.snapshot import snapshot
 
     for name in types or ():

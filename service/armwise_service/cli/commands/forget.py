@@ -30,7 +30,7 @@ def forget(
     require_data(settings)
     with failures_as_input_errors(), closing(Storage(settings)) as storage, progress("Erasing"):
         storage.prepare(durable=False)
-        erased = erasure.forget(storage, Archive(settings.archive_location), user)
+        erased = erasure.forget(storage, Archive.of(settings), user)
     if as_json:
         print_json(erased)
         return
@@ -39,3 +39,5 @@ def forget(
         print(f"The definition of {key} still names one of these ids in `overrides`")
     if erased.purge_failure:
         print(f"The log's files may hold the id until they are rewritten: {erased.purge_failure}")
+    if erased.cache_failure:
+        print(f"The cache may still hold their events, as {erased.cache_failure}: delete it")

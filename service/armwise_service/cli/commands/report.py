@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,9 @@ app = typer.Typer()
 Jobs = Mapping[str, Callable[[], "Report"]]
 # The `engine` and `limits` that reports are made with.
 Options = Mapping[str, Any]
+
+# Seconds to wait for the outbox to empty, and for the cache, before going without the cache.
+_WAIT = 1.0
 
 
 @app.command()
@@ -188,19 +192,49 @@ def _from_data(
     moment: datetime | None,
     options: Options,
 ) -> Iterator[Jobs]:
+    from armwise.incremental.cache import locked
+    from armwise.queries.duck import open_duckdb
+    from armwise_service.archive.report_events import ReportEvents, drop_unneeded
     from armwise_service.archive.reporting import make_report
-    from armwise_service.archive.snapshot import snapshot
+    from armwise_service.archive.snapshot import require_data, snapshot
+    from armwise_service.log.outbox import Outbox
 
-    def job(experiment: "Experiment") -> "Report":
-        made = make_report(taken, experiment, moment, **options)
+    def job(experiment: "Experiment", events: ReportEvents) -> "Report":
+        own = events.of(experiment) if on_duckdb else None
+        made = make_report(taken, experiment, moment, events=own, **options)
         if made.unrecorded:
             _tell(f"what is new in {experiment.key} is not on record, as {made.unrecorded}")
         return made.report
 
-    with snapshot(settings, keys=keys) as taken:
-        for key in taken.expired:
-            _tell(f"{key} is left out, as --keep-days has deleted its events")
-        yield {experiment.key: partial(job, experiment) for experiment in taken.experiments}
+    require_data(settings)
+    on_duckdb, limits = options["engine"] is open_duckdb, options["limits"]
+    with ExitStack() as lock:
+        cache = None
+        # The cache is of the present, and holds no event that is still in the outbox.
+        if on_duckdb and not moment and Outbox(settings.outbox_folder, 0).empties_within(_WAIT):
+            cache = lock.enter_context(locked(settings.cache_folder, _WAIT))
+        with snapshot(settings, keys=keys, with_outbox=cache is None) as taken:
+            for key in taken.expired:
+                _tell(f"{key} is left out, as --keep-days has deleted its events")
+            with suppress(OSError):
+                drop_unneeded(taken, cache)
+            # Those from the cache come first, as the worker may be waiting for it.
+            with ReportEvents(taken, taken.experiments, cache, limits) as events:
+                done = {k: _done(partial(job, e, events)) for k, e in events.cached.items()}
+            lock.close()
+            rest = [experiment for experiment in taken.experiments if experiment.key not in done]
+            with ReportEvents(taken, rest, None, limits) as events:
+                yield {e.key: done.get(e.key) or partial(job, e, events) for e in taken.experiments}
+
+
+def _done(job: Callable[[], "Report"]) -> Callable[[], "Report"]:
+    """Run a job now. What this returns gives its report, or raises its error."""
+    result: Future[Report] = Future()
+    try:
+        result.set_result(job())
+    except Exception as error:
+        result.set_exception(error)
+    return result.result
 
 
 def _run(

@@ -29,7 +29,11 @@ def listing() -> Response:
     experiments, reports = all_experiments(), runtime().storage.reports.all()
     rows = aside(lambda: overview.rows(experiments.values(), reports))
     shrunk = forecast_note(reports.values())
-    return page("listing.html", rows=rows, forecast_note=shrunk, stale_since=_stale_since())
+    statuses = runtime().storage.report_statuses.all()
+    failing = {key for key, status in statuses.items() if status.failure}
+    return page(
+        "listing.html", rows=rows, failing=failing, forecast_note=shrunk, stale_since=_stale_since()
+    )
 
 
 @pages.get("/experiments/<key>")
@@ -44,6 +48,7 @@ def report(key: str) -> Response:
         experiment,
         report=latest,
         body=aside(lambda: report_body(latest)) if latest and users(latest) else None,
+        failure=runtime().storage.report_statuses.of(key).failure,
         is_behind=stamp is not None and stamp.revision < experiment.revision,
         stale_since=_stale_since(),
     )

@@ -1,0 +1,249 @@
+"""Tells whether the events of a stopped experiment's own people have changed since its report.
+
+Its people are the ids in its exposures, with all that are linked to them. For each partition that
+it reads, the log keeps the sum of the hashes of their distinct events, and a digest of the names of
+the partition's files. Only partitions whose files have changed are read again, once for all
+experiments. Merging files, or erasing someone else, changes the names and leaves the sum.
+"""
+
+import hashlib
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from msgspec.structs import replace
+
+from armwise.incremental.copies import Hashes, positions
+from armwise.metrics.quantities import sql_text
+from armwise.model.experiment import Experiment
+from armwise.queries.arrays import columns_of
+from armwise.queries.duck import DuckDB
+from armwise.queries.scope import micros
+from armwise.queries.source import spans_read
+from armwise_service.archive.event_writer import by_partition, grouped
+from armwise_service.archive.listing import EventFile, Partition
+from armwise_service.archive.snapshot import DataSnapshot
+from armwise_service.log.base import KeyValueStore, Write
+
+_COMMON = ["user", "id", "time", "received"]
+# The further columns that are read. Lists would take several times as long.
+_OWN = {
+    "exposure": ["experiment", "arm"],
+    "identify": ["alias"],
+    "conversion": ["value"],
+    "refund": ["value"],
+}
+# An exposure is also filed under its experiment, so that one of a new user is noticed.
+_EXPERIMENT = "HASH('experiment', {})"
+_SECOND_OWNER = {"exposure": _EXPERIMENT.format("experiment"), "identify": "HASH(alias)"}
+_NONE: Hashes = np.zeros(0, np.uint64)
+# Bounds the memory for finding experiments' people.
+_EXPERIMENTS_AT_ONCE = 50
+
+
+class _PartitionSum(msgspec.Struct, frozen=True, array_like=True):
+    # Empty if the partition has events that are not archived yet, or that lie in the future.
+    files: str = ""
+    total: int = 0
+
+
+class _Fingerprint(msgspec.Struct, frozen=True):
+    # Of the report that it goes with.
+    revision: int
+    as_of: float
+    # A digest of the people's ids.
+    people: str
+    partitions: dict[str, _PartitionSum]
+
+
+class Fingerprints:
+    """For one snapshot. `folder` keeps hashes of the people's ids for the next one."""
+
+    def __init__(
+        self, store: KeyValueStore, taken: DataSnapshot, engine: DuckDB, folder: Path
+    ) -> None:
+        self._store, self._taken, self._engine, self._folder = store, taken, engine, folder
+        self._files: dict[Partition, list[EventFile]] = defaultdict(list)
+        for file in taken.files:
+            self._files[file.partition].append(file)
+        self._recent: dict[Partition, list[pa.Table]] = defaultdict(list)
+        batches = (pa.table(batch) for table in taken.events.tables for batch in table.to_batches())
+        for table in grouped(batches):
+            for partition, rows in by_partition(table):
+                self._recent[partition].append(rows.select(_columns(partition)))
+        self._partitions = sorted({*self._files, *self._recent})
+
+    def record(self, experiments: Sequence[Experiment]) -> None:
+        """Store the fingerprints that go with reports of this snapshot."""
+        people, known = self._find_people(experiments), {}
+        for experiment in experiments:
+            old = self._stored(experiment.key)
+            same_people = old is not None and old.people == people[experiment.key]
+            known[experiment.key] = old.partitions if old and same_people else {}
+        sums, as_of = self._sums(experiments, people, known), self._taken.at.timestamp()
+        self._put(
+            {
+                e.key: _Fingerprint(e.revision, as_of, people[e.key], sums[e.key])
+                for e in experiments
+            }
+        )
+
+    def unchanged(self, experiments: Sequence[Experiment]) -> set[str]:
+        """The keys of those whose last report has every event of their people, and no other."""
+        old: dict[str, _Fingerprint] = {}
+        for key in (experiment.key for experiment in experiments):
+            found, stamp = self._stored(key), self._taken.stamps.get(key)
+            if found and stamp and (found.revision, found.as_of) == (stamp.revision, stamp.as_of):
+                old[key] = found
+        people = {key: fingerprint.people for key, fingerprint in old.items()}
+        lacking = [e for e in experiments if e.key in old and not self._has_people(e, old[e.key])]
+        people |= self._find_people(lacking)
+        same = [e for e in experiments if e.key in old and people[e.key] == old[e.key].people]
+        sums = self._sums(same, people, {key: one.partitions for key, one in old.items()})
+        keys = {key for key, new in sums.items() if _totals(new) == _totals(old[key].partitions)}
+        self._put(
+            {
+                key: replace(old[key], partitions=sums[key])
+                for key in keys
+                if self._past_files(sums[key]) - self._past_files(old[key].partitions)
+            }
+        )
+        return keys
+
+    def _past_files(self, sums: Mapping[str, _PartitionSum]) -> set[str]:
+        """Today's files change all the time, and to store their digest would save no reading."""
+        today = str(self._taken.at.date())
+        return {one.files for name, one in sums.items() if one.files and not name.endswith(today)}
+
+    def _sums(
+        self,
+        experiments: Sequence[Experiment],
+        people: Mapping[str, str],
+        known: Mapping[str, Mapping[str, _PartitionSum]],
+    ) -> dict[str, dict[str, _PartitionSum]]:
+        sums: dict[str, dict[str, _PartitionSum]] = {e.key: {} for e in experiments}
+        for partition, keys in self._readers(experiments, self._partitions):
+            name, files, unknown = f"{partition.type} {partition.day}", self._digest(partition), []
+            for key in keys:
+                if files and known[key].get(name, _PartitionSum()).files == files:
+                    sums[key][name] = known[key][name]
+                else:
+                    unknown.append(key)
+            if unknown:
+                owners, totals, has_future = self._totals_by_owner(partition)
+                for key in unknown:
+                    ids = np.load(self._people_file(key, people[key]), mmap_mode="r")
+                    total = int(totals[positions(owners, ids) >= 0].sum())
+                    sums[key][name] = _PartitionSum("" if has_future else files, total)
+        return sums
+
+    def _totals_by_owner(self, partition: Partition) -> tuple[Hashes, Hashes, bool]:
+        """Each id in order, the sum of its distinct events, and whether any lie in the future."""
+        content = ", ".join(f'"{name}"' for name in _columns(partition))
+        owners = ['HASH("user")', *filter(None, [_SECOND_OWNER.get(partition.type)])]
+        future = f"CAST(epoch_us(time) > {micros(self._taken.at)} AS UBIGINT)"
+        rows, is_future, *owned = self._read([partition], f"HASH({content})", future, *owners)
+        past = np.flatnonzero(is_future == 0)
+        distinct = past[np.unique(rows[past], return_index=True)[1]]
+        ids, places = np.unique(np.concatenate([o[distinct] for o in owned]), return_inverse=True)
+        totals = np.zeros(len(ids), np.uint64)
+        np.add.at(totals, places, np.tile(rows[distinct], len(owned)))
+        return ids, totals, len(past) < len(rows)
+
+    def _find_people(self, experiments: Sequence[Experiment]) -> dict[str, str]:
+        """Write each experiment's people to the folder, and give their digests."""
+        digests = {}
+        exposures = [partition for partition in self._partitions if partition.type == "exposure"]
+        for first in range(0, len(experiments), _EXPERIMENTS_AT_ONCE):
+            some = experiments[first : first + _EXPERIMENTS_AT_ONCE]
+            own = {e.key: self._hash_of(e) for e in some}
+            found = {key: [hashed] for key, hashed in own.items()}
+            for partition, keys in self._readers(some, exposures):
+                users, named = self._read([partition], 'HASH("user")', _SECOND_OWNER["exposure"])
+                for key in keys:
+                    found[key].append(np.unique(users[named == own[key][0]]))
+            for key, parts in found.items():
+                ids = self._with_linked(np.unique(np.concatenate(parts)))
+                digests[key] = _digest_of(ids.tobytes())
+                path = self._people_file(key, digests[key])
+                shutil.rmtree(path.parent, ignore_errors=True)
+                path.parent.mkdir(parents=True)
+                np.save(path.with_name("draft.npy"), ids)
+                path.with_name("draft.npy").replace(path)
+        return digests
+
+    def _with_linked(self, ids: Hashes) -> Hashes:
+        users, aliases = self._claims
+        while (half := (positions(users, ids) >= 0) != (positions(aliases, ids) >= 0)).any():
+            ids = np.unique(np.concatenate([ids, users[half], aliases[half]]))
+        return ids
+
+    @cached_property
+    def _claims(self) -> list[Hashes]:
+        partitions = [partition for partition in self._partitions if partition.type == "identify"]
+        return self._read(partitions, 'HASH("user")', _SECOND_OWNER["identify"])
+
+    def _hash_of(self, experiment: Experiment) -> Hashes:
+        hashed = self._engine.fetch(f"SELECT {_EXPERIMENT.format(sql_text(experiment.key))}")
+        return columns_of(hashed)[0]
+
+    def _has_people(self, experiment: Experiment, fingerprint: _Fingerprint) -> bool:
+        return self._people_file(experiment.key, fingerprint.people).exists()
+
+    def _people_file(self, key: str, digest: str) -> Path:
+        return self._folder / _digest_of(key.encode()) / f"{digest}.npy"
+
+    def _readers(
+        self, experiments: Sequence[Experiment], partitions: Iterable[Partition]
+    ) -> Iterator[tuple[Partition, list[str]]]:
+        """Each partition that some of the experiments read, with their keys."""
+        spans = {experiment.key: spans_read(experiment, None) for experiment in experiments}
+        for partition in partitions:
+            if keys := [key for key, own in spans.items() if partition.is_in(own)]:
+                yield partition, keys
+
+    def _digest(self, partition: Partition) -> str:
+        names = " ".join(file.name for file in self._files[partition])
+        return "" if self._recent[partition] else _digest_of(names.encode())
+
+    def _read(self, partitions: Iterable[Partition], *expressions: str) -> list[Hashes]:
+        """Some expressions over every event of some partitions of one type."""
+        parts = [[_NONE] for _ in expressions]
+        for table in grouped(table for one in partitions for table in self._tables(one)):
+            selected = self._engine.select(", ".join(expressions), table)
+            for part, column in zip(parts, columns_of(selected), strict=True):
+                part.append(column)
+        return [np.concatenate(part) for part in parts]
+
+    def _tables(self, partition: Partition) -> Iterator[pa.Table]:
+        yield from self._recent[partition]
+        for file in self._files[partition]:
+            with pq.ParquetFile(self._taken.local(file)) as parquet:
+                for batch in parquet.iter_batches(columns=_columns(partition), use_threads=False):
+                    yield pa.table(batch).select(_columns(partition))
+
+    def _stored(self, key: str) -> _Fingerprint | None:
+        stored = self._store.get("report-fingerprints", key)
+        return msgspec.json.decode(stored, type=_Fingerprint) if stored else None
+
+    def _put(self, fingerprints: Mapping[str, _Fingerprint]) -> None:
+        for key, fingerprint in fingerprints.items():
+            self._store.put([Write("report-fingerprints", key, msgspec.json.encode(fingerprint))])
+
+
+def _columns(partition: Partition) -> list[str]:
+    return [*_COMMON, *_OWN.get(partition.type, ())]
+
+
+def _totals(sums: Mapping[str, _PartitionSum]) -> dict[str, int]:
+    return {name: one.total for name, one in sums.items() if one.total}
+
+
+def _digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

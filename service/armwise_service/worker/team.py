@@ -1,0 +1,58 @@
+"""Which of the workers on one log makes which experiment's report."""
+
+import fcntl
+import hashlib
+import itertools
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from armwise.errors import InputError
+from armwise_service.log.leases import Leases
+
+HEARTBEAT_SECONDS = 5
+_PRESENT_SECONDS = 30
+_PRESENT = "worker "
+
+
+@contextmanager
+def worker_id(folder: Path) -> Iterator[str]:
+    """An id that no running worker has. After a restart it is the same, like the cache."""
+    for number in itertools.count():
+        try:
+            folder.mkdir(exist_ok=True)
+            file = (folder / str(number)).open("a+")
+        except OSError as error:
+            raise InputError(f"{folder} cannot be used: {error.strerror}") from None
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            if not file.tell():
+                print(secrets.token_hex(8), file=file, flush=True)
+            file.seek(0)
+            yield file.read().strip()
+            return
+
+
+class Team:
+    """A worker is in the team for as long as it renews its lease."""
+
+    def __init__(self, leases: Leases) -> None:
+        self._leases = leases
+
+    def heartbeat(self) -> None:
+        self._leases.take(_PRESENT + self._leases.holder, _PRESENT_SECONDS)
+
+    def own(self, keys: Iterable[str]) -> list[str]:
+        """This worker's share. When a worker joins or leaves, only its own share changes hands."""
+        me = self._leases.holder
+        workers = self._leases.holders(_PRESENT) | {me}
+        return [key for key in keys if _owner(key, workers) == me]
+
+
+def _owner(key: str, workers: Iterable[str]) -> str:
+    """Rendezvous hashing."""
+    return max(workers, key=lambda worker: hashlib.sha256(f"{worker} {key}".encode()).digest())
