@@ -59,9 +59,7 @@ def test_every_step_gives_the_columns_that_it_declares(tmp_path, monkeypatch):
     monkeypatch.setattr(Run, "_render", describing)
     with_metrics(monkeypatch, **{f"all_{rows}": Tally(rows) for rows in PLAIN_ROWS})
     events = messy_log(1, people=40)
-    events += [
-        e for arm in "ab" for e in (exposure(arm, arm, 10.1), impression(arm, 10.2, "r", "p"))
-    ]
+    events += [exposure("new", "a", 10.1), *(impression("new", 10.2, n, "p") for n in range(99))]
     events += [events[0], events[0] | {"properties": {"a": 1}}]
     plan = {"primary": "revenue", "window_days": 1, "segments": ["device"]}
     defined, world = experiment_of(experiment(plan=plan)), World(tmp_path)
