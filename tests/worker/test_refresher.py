@@ -157,6 +157,15 @@ def test_running_reports_stay_fresh_beside_stopped_ones_and_many_first_reports(r
     assert 60 < rig.greatest_age < 300
 
 
+def test_stopped_experiments_get_turns_when_running_ones_leave_no_gap(rig):
+    for number in range(20):
+        define(rig.storage, f"running-{number}", start=NOON)
+        rig.costs[f"running-{number}"] = 5
+    rig.under_traffic(300)
+    rig.changed.add("over")
+    assert "over" in rig.under_traffic(300)
+
+
 def test_a_report_that_kills_its_process_holds_up_no_other_and_is_tried_ever_less_often(rig):
     define(rig.storage, "huge", start=NOON)
     rig.kills.add("huge")

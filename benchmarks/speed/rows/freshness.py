@@ -13,12 +13,14 @@ from pathlib import Path
 import msgspec
 
 from armwise.model.events import Event
+from armwise_service.archive.archive import Archive
 from armwise_service.log.batches import encode_batch
 from armwise_service.settings import Settings, armwise_command
 from armwise_service.storage import Storage
 from benchmarks.speed.figures import Figure, WrongResultError
 from benchmarks.speed.logs import EVENTS_PER_USER
 from benchmarks.speed.programme import live_shop
+from tests.support.stored import refresh_now
 
 RUNNING, STOPPED = 20, 50
 _SECONDS = 600
@@ -30,7 +32,7 @@ _FIRST_REPORTS_SECONDS = 3600
 def report_ages(options):
     """A worker with its defaults. Ages count from when each running experiment has had a refresh.
 
-    The stopped ones' first reports are still to be made then, and a `forget` comes a third in.
+    The stopped ones have their reports beforehand. A `forget` comes a third of the way in.
     """
     events = options.scaled(10_000_000)
     seconds = max(options.scaled(_SECONDS), _LEAST_SECONDS)
@@ -40,6 +42,11 @@ def report_ages(options):
         live_shop(settings.data, events, running=RUNNING, stopped=STOPPED)
         storage = stack.enter_context(closing(Storage(settings)))
         storage.prepare()
+        storage.definitions.offer(Archive.of(settings).experiments())
+        storage.definitions.refresh()
+        stopped = [f"feed-{number}" for number in range(RUNNING, RUNNING + STOPPED)]
+        if not refresh_now(storage, *stopped):
+            raise WrongResultError("some stopped experiments got no report")
         shop = _Shop(storage, events // EVENTS_PER_USER)
         _start(stack, settings, "worker")
 
@@ -61,10 +68,10 @@ def report_ages(options):
         failures = [s.failure for s in storage.report_statuses.all().values() if s.failure]
         if forget.returncode or any(failure.attempts > 1 for failure in failures):
             raise WrongResultError(f"forget ended with {forget.returncode}; failures: {failures}")
-        stopped_made = len(storage.reports.stamps()) - RUNNING
+        redone = sum(storage.reports.stamp(key).as_of > began for key in stopped)
     yield Figure("greatest age of a running report, seconds", [max(ages)], target="< 300")
     yield Figure("seconds until every running experiment had its first report", [built - began])
-    yield Figure(f"stopped experiments, of {STOPPED}, reported by the end", [stopped_made])
+    yield Figure(f"stopped experiments, of {STOPPED}, redone for their own people", [redone])
 
 
 def _start(stack, settings, *arguments):

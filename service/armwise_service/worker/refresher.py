@@ -29,8 +29,9 @@ _BATCH_SECONDS = 60
 # With no new events a report still changes with the clock: users mature, and looks fall due.
 # It divides a day, so the first refresh after midnight takes that midnight's look.
 _CLOCK_SECONDS = 900
-# Stopped experiments get a turn this often, even if the running ones never leave a gap.
-_LONGEST_WAIT_SECONDS = 900
+# If running experiments leave no gap, stopped ones get a turn after the short wait while the
+# running reports have time to spare, and after the long one in any case.
+_SHORT_WAIT_SECONDS, _LONG_WAIT_SECONDS = 30, 900
 _LOOK_SECONDS = 2
 _CLEAN_RETRY_SECONDS = 60
 
@@ -121,7 +122,9 @@ class Refresher:
         ]
         check = unchecked if now >= self._next_check else []
 
-        is_overdue = now > self._next_stopped + _LONGEST_WAIT_SECONDS
+        can_spare = all(now - statuses[key].current < _AIMED_AGE_SECONDS for key in running)
+        wait = _SHORT_WAIT_SECONDS if can_spare else _LONG_WAIT_SECONDS
+        is_overdue = now > self._next_stopped + wait
         if background and (is_overdue or not (routine or urgent)):
             self._report_stopped(background, running, now)
         # The two take turns, so that many first reports do not leave the others stale.
