@@ -94,7 +94,7 @@ def test_a_past_interleaved_test_gives_the_shares_who_give_credit_and_who_tie(tm
     """Of 10 users, one clicks the item of a, two that of b, and one both."""
     events = [logs.event("visit", "last", 30)]
     for number in range(200):
-        user, clicked = f"user {number}", ["x", "numer", "numer", "xy", *[""] * 6][number % 10]
+        user, clicked = f"user {number}", ["x", "y", "y", "xy", *[""] * 6][number % 10]
         events.append(logs.exposure(user, "ab"[number // 100]))
         events.append(logs.impression(user, 0.1, user, "xy", teams=["a", "b"]))
         events += [logs.click(user, 0.2, item, user) for item in clicked]

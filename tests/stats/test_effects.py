@@ -114,9 +114,9 @@ def test_small_counts_get_fisher_and_newcombe(counts):
 
 
 @given(st.integers(1, 9), st.integers(0, 300), st.integers(0, 100), st.integers(2, 10**6))
-def test_fishers_test_counts_the_tables_that_are_no_likelier(a, b, c, denom):
-    found = fisher_p(Count(a, a + b), Count(c, c + denom))
-    assert found == pytest.approx(by_enumeration(a, a + b, c, c + denom), rel=1e-6, abs=0)
+def test_fishers_test_counts_the_tables_that_are_no_likelier(a, b, c, d):
+    found = fisher_p(Count(a, a + b), Count(c, c + d))
+    assert found == pytest.approx(by_enumeration(a, a + b, c, c + d), rel=1e-6, abs=0)
 
 
 def test_none_against_fifty_has_a_tiny_p_and_no_lift():
@@ -216,11 +216,7 @@ print(holm([0.03, None]), benjamini_hochberg([]), {"statsmodels", "scipy.stats"}
 
 
 def test_the_primary_metric_is_corrected_apart_from_the_rest():
-    ps = {
-        "main": {"b": 0.01, "c": 0.04},
-        "x": {"b": 0.01, "c": None},
-        "numer": {"b": 0.5, "c": 0.03},
-    }
+    ps = {"main": {"b": 0.01, "c": 0.04}, "x": {"b": 0.01, "c": None}, "y": {"b": 0.5, "c": 0.03}}
     effects = {m: {arm: Effect(p=p) for arm, p in by_arm.items()} for m, by_arm in ps.items()}
     found = [
         e.p_adjusted for by_arm in corrected(effects, "main").values() for e in by_arm.values()
