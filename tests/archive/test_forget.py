@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pyarrow.parquet as pq
 import pytest
 
@@ -6,13 +8,14 @@ from armwise.model.columns import to_table
 from armwise_service.archive import reporting
 from armwise_service.archive.compaction import compact
 from armwise_service.archive.erasure import forget
+from armwise_service.archive.event_writer import OvertakenError
 from armwise_service.archive.last_reports import read_archived
 from armwise_service.archive.listing import list_events
 from armwise_service.archive.place import Place
 from armwise_service.archive.snapshot import snapshot
-from armwise_service.archive.writing import OvertakenError
 from armwise_service.log.batches import encode_batch
 from tests.support.redis import start_redis
+from tests.support.service import eventually
 from tests.support.stored import (
     NOON,
     archive_now,
@@ -177,12 +180,17 @@ def test_a_report_that_was_begun_before_cannot_bring_the_person_back(embedded, m
         monkeypatch.undo()
         made = reporting.make_report(*arguments, **options)
         assert ANN in made.report.checks["shared_ids"].detail
-        forget_now(embedded)
+        # It ends by waiting for the cache, which this report holds.
+        erasing.append(pool.submit(forget_now, embedded))
+        eventually(lambda: embedded.log.get("meta", "reports-anonymised"))
         return made
 
     log_what_a_report_names(embedded)
     monkeypatch.setattr(reporting, "make_report", forget_meanwhile)
-    assert refresh_now(embedded)
+    with ThreadPoolExecutor() as pool:
+        erasing = []
+        assert refresh_now(embedded)
+    assert erasing[0].result().cache_failure is None
     assert embedded.reports.all()["feed"].checks["shared_ids"].ok is False
     assert traces(embedded.settings.data, ANN, MAIL) == []
 

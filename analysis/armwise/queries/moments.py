@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from armwise.metrics.metric import Metric
 from armwise.metrics.parts import limited_parts_of, parts_of, tallies_of
-from armwise.metrics.quantities import Formula, Pooled, Quantity
+from armwise.metrics.quantities import Formula, Pooled, Quantity, Tally
 from armwise.queries.person_rows import PERSON_COLUMNS, PersonRows, by_rows, column_of
 from armwise.queries.quantiles import quantile_moments
 from armwise.queries.run import Run
@@ -53,8 +53,10 @@ def choose(
     again = by_rows(tally for tally in tallies if tally.follows_entry)
     unchanged = [*PERSON_COLUMNS, *(column_of(t) for t in tallies if not t.follows_entry)]
     with run.branch(rows.tables, scope=scope, choice=choice) as own:
-        make = own.keep if again else own.name
-        chosen = make("chosen", again=again, unchanged=unchanged)
+        # Sums of zeros and ones come out the same in any order.
+        in_order = bool(again) and not all(metric.binary for metric in metrics)
+        make = own.keep if in_order else own.name
+        chosen = make("chosen", again=again, unchanged=unchanged, in_order=in_order)
         yield Chosen(own.adopt({"chosen": chosen}), scope)
 
 
@@ -86,11 +88,16 @@ class Chosen:
         asked = []
         for metric, own in zip(metrics, parts, strict=True):
             names = {k: variables.of(v) for k, v in self._variables(metric, own, mature_by).items()}
-            wanted = terms("d" in own, "y0" in own, "d0" in own, metric.name in skewed)
+            wanted = terms(
+                "denom" in own,
+                "numer_covariate" in own,
+                "denom_covariate" in own,
+                metric.name in skewed,
+            )
             sums = {
                 t: aggregates.of(f"SUM({' * '.join(map(names.__getitem__, t))})") for t in wanted
             }
-            asked.append((metric, aggregates.of(f"COUNT({names['y']})"), sums))
+            asked.append((metric, aggregates.of(f"COUNT({names['numer']})"), sums))
 
         found: dict[Any, Measured] = defaultdict(lambda: {metric.name: {} for metric in metrics})
         rows = self.run.rows(
@@ -102,7 +109,9 @@ class Chosen:
                 arm = self._scope.arms[row["arm"]]
                 found[row["group_key"]][metric.name][arm] = _rooted(metric, moments)
         for metric in (metric for metric in metrics if metric.statistic == "p95"):
-            sampled = self.run.adopt(groups=groups, column=column_of(metric.sample))
+            assert isinstance(metric.denominator, Tally)
+            columns = {"column": column_of(metric.sample), "count": column_of(metric.denominator)}
+            sampled = self.run.adopt(None, groups=groups, **columns)
             for (key, number), moments in quantile_moments(sampled).items():
                 found[key][metric.name][self._scope.arms[number]] = moments
         return found

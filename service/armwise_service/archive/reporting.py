@@ -7,13 +7,14 @@ from functools import lru_cache
 from armwise.model.experiment import Experiment
 from armwise.queries.duck import open_duckdb
 from armwise.queries.engine import OpenEngine
-from armwise.queries.source import Limits
+from armwise.queries.events import Events
+from armwise.queries.source import EventLog, Limits
 from armwise.reporting.build import assess
 from armwise.results.record import Record
 from armwise.results.report import Report
 from armwise.stats.shrinkage import Prior
 from armwise_service.archive.migration import earlier_record
-from armwise_service.archive.snapshot import Snapshot, snapshot
+from armwise_service.archive.snapshot import DataSnapshot, snapshot
 
 # Most experiments of a service have the same finished ones beside them, refresh after refresh.
 _fitted_prior = lru_cache(maxsize=256)(Prior.of)
@@ -28,20 +29,28 @@ class Reported:
 
 
 def make_report(
-    taken: Snapshot,
+    taken: DataSnapshot,
     experiment: Experiment,
     as_of: datetime | None = None,
     *,
+    events: Events | EventLog | None = None,
     limits: Limits | None = None,
     engine: OpenEngine = open_duckdb,
 ) -> Reported:
-    """The report as of the snapshot or an earlier moment. What is new in it goes on record."""
+    """The report as of the snapshot or an earlier moment. What is new in it goes on record.
+
+    `events` are the snapshot's, if several reports share them.
+    """
+    if events is None:
+        # Spark's machines read the archive themselves.
+        is_here = engine is open_duckdb
+        events = taken.local_log([experiment]) if is_here else taken.events_of(experiment)
     key, records, at = experiment.key, taken.archive.records, as_of or taken.at
     earlier = earlier_record(key, taken.earlier[key]) if key in taken.earlier else Record()
     record = records.of(key).followed_by(earlier)
     assessed = assess(
         experiment,
-        taken.events_of(experiment),
+        events,
         at,
         record=record,
         prior=_fitted_prior(tuple(tuple(other.lifts) for other in records.others(key))),
@@ -59,7 +68,7 @@ def make_report(
         return make_report(again, experiment, as_of, limits=limits, engine=engine)
 
 
-def _record(taken: Snapshot, key: str, *news: Record) -> str | None:
+def _record(taken: DataSnapshot, key: str, *news: Record) -> str | None:
     """Add to an experiment's record, or say what stands in the way."""
     archive = taken.archive
     if not any(archive.records.lack(key, part) for part in news):

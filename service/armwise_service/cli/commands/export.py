@@ -10,7 +10,7 @@ import typer
 
 from armwise.errors import InputError
 from armwise_service.cli.output import progress
-from armwise_service.cli.settings import READING, with_settings
+from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings
 
 app = typer.Typer()
@@ -35,7 +35,7 @@ def export(
     """Write out every event once, in a form that `import` and `report --events` read."""
     from armwise.files.events import format_of, write_events
     from armwise.model.events import EVENT_TYPES
-    from armwise.queries.history import clean_events
+    from armwise.queries.extracts import clean_events
     from armwise_service.archive.snapshot import snapshot
 
     for name in types or ():
