@@ -1,6 +1,5 @@
 """A folder with an index of the events, and the stored rows of each experiment that runs."""
 
-import fcntl
 import shutil
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from armwise.files.locks import try_lock
 from armwise.incremental.copies import read_parquet
 from armwise.incremental.event_index import EventIndex, Source
 from armwise.incremental.news import SomePeople, erased_from, is_much
@@ -71,17 +71,9 @@ def locked(folder: Path, wait_seconds: float | None = None) -> Iterator["Cache |
             yield None
             return
         deadline = time.monotonic() + (np.inf if wait_seconds is None else wait_seconds)
-        while not (held := _try_lock(lock.fileno())) and time.monotonic() < deadline:
+        while not (held := try_lock(lock.fileno())) and time.monotonic() < deadline:
             time.sleep(0.05)
         yield Cache(folder) if held else None
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 class Cache:

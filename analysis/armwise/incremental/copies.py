@@ -109,3 +109,11 @@ def positions(hashes: Hashes, among: Hashes) -> NDArray[np.intp]:
         return np.full(len(hashes), -1)
     places = np.minimum(np.searchsorted(among, hashes), len(among) - 1)
     return np.where(among[places] == hashes, places, -1)
+
+
+def with_linked(ids: Hashes, users: Hashes, aliases: Hashes) -> Hashes:
+    """Some ids with all that any chain of claims joins to them, in order."""
+    ids = np.unique(ids)
+    while (half := (positions(users, ids) >= 0) != (positions(aliases, ids) >= 0)).any():
+        ids = np.unique(np.concatenate([ids, users[half], aliases[half]]))
+    return ids

@@ -26,6 +26,7 @@ from armwise.incremental.copies import (
     read_copy,
     schema_of,
     with_hashes,
+    with_linked,
     write_copy,
 )
 from armwise.incremental.manifests import Stat, made_durable, read_manifest, stat_of, write_manifest
@@ -115,13 +116,7 @@ class EventIndex:
 
     def with_linked(self, ids: Hashes) -> Hashes:
         """These ids with all that any claims join to them. Their events are a log of their own."""
-        users, aliases = self._claims
-        ids = np.unique(ids)
-        while True:
-            touched = (positions(users, ids) >= 0) != (positions(aliases, ids) >= 0)
-            if not touched.any():
-                return ids
-            ids = np.unique(np.concatenate([ids, users[touched], aliases[touched]]))
+        return with_linked(ids, *self._claims)
 
     def events_of(self, engine: DuckDB, ids: Hashes, types: Collection[str]) -> dict[str, Result]:
         """Some types' events of some ids, as tables. The other types' tables are empty."""

@@ -13,8 +13,7 @@ from armwise.incremental.stored_rows import Signed, State, StoredRows, Total, ke
 from armwise.queries.arrays import array_of
 from armwise.queries.duck import DuckDB
 from armwise.queries.engine import NOTHING, Result
-from armwise.queries.graph import ROWS
-from armwise.queries.person_rows import PersonRows, Tables
+from armwise.queries.person_rows import NO_TIMELINES, PersonRows, Tables
 from armwise.queries.run import Run
 from armwise.queries.study import Study, count, made_of
 from armwise.queries.variety import FOLDS, Panel
@@ -58,8 +57,7 @@ class Replacement:
 
 def total_of(run: Run, rows: Tables, total: Total) -> Result:
     """A total of some people's rows."""
-    unused = dict.fromkeys((f"timeline_{name}" for name in ROWS), NOTHING)
-    return run.adopt(unused | dict(rows)).keep(total.step, **total.values)
+    return run.adopt(NO_TIMELINES | dict(rows)).keep(total.step, **total.values)
 
 
 class IncrementalStudy(Study):

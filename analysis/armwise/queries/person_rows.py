@@ -16,6 +16,8 @@ from armwise.ranking import LIST_MEASURES, ideal_by_count
 
 # The columns of a person's row that are no tally or segment.
 PERSON_COLUMNS = tuple(STEPS["person_rows"].columns.split()[:-1])
+# A step that may read any timeline needs a table in place of each that was not made.
+NO_TIMELINES = {f"timeline_{rows}": NOTHING for rows in ROWS}
 
 # Kind of rows -> column -> tally.
 ByRows = dict[str, dict[str, Tally]]
@@ -134,8 +136,7 @@ def tally(run: Run, wanted: WantedTallies, per_person: PerPerson | None = None) 
         own.build(kept, first=wanted.steps)
         return {name: own[name] for name in kept}
 
-    unused = dict.fromkeys((f"timeline_{rows}" for rows in ROWS), NOTHING)
-    tables = unused | money | dict(per_person("entrants", entrants_of))
+    tables = NO_TIMELINES | money | dict(per_person("entrants", entrants_of))
     tables |= dict(per_person(f"{wanted.columns} in {currency}", rows))
     return PersonRows(wanted, tables, currency, currencies)
 

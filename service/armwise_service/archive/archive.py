@@ -53,8 +53,8 @@ class Archive:
         self.place = Place(location)
         self.downloads = Downloads(self.place, downloads) if downloads else None
         self.records = RecordFiles(self.place)
-        self._forgotten = Forgotten()
-        self._forgotten_at_edit: tuple[float | None, Forgotten] = (None, self._forgotten)
+        # With the last edit that they are known to include.
+        self._forgotten: tuple[float | None, Forgotten] = (None, Forgotten())
         self._stored: set[tuple[str, int]] = set()
         # What was last read, each with the moment until which it is used again.
         self._known_identities: tuple[float, list[_Identity]] = (0, [])
@@ -93,12 +93,10 @@ class Archive:
     def forgotten(self, edited: float | None = None) -> Forgotten:
         """Given `last_edited`, the archive is listed only if that has changed since last time."""
         # One value, as the threads of a worker share this archive.
-        known_at, known = self._forgotten_at_edit
-        if edited is not None and edited == known_at:
-            return known
-        self._forgotten = known = self._forgotten.updated(self.place)
-        if edited is not None:
-            self._forgotten_at_edit = edited, known
+        known_at, known = self._forgotten
+        if edited is None or edited != known_at:
+            known = known.updated(self.place)
+            self._forgotten = known_at if edited is None else edited, known
         return known
 
     def writer(self) -> Writer:

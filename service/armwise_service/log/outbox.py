@@ -4,7 +4,6 @@ A process appends to one file at a time and holds a lock on it, which ends when 
 Whoever can take a file's lock sends it to the log and deletes it.
 """
 
-import fcntl
 import logging
 import os
 import secrets
@@ -15,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from armwise.files.locks import try_lock
 from armwise_service.log.base import FORMAT, EventQueue, check_format
 from armwise_service.log.batches import whole_batches
 
@@ -138,11 +138,7 @@ class Outbox:
 
 def _claim(descriptor: int) -> bool:
     """Lock a file, unless another holds it or has already deleted it."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return os.fstat(descriptor).st_nlink > 0
+    return try_lock(descriptor) and os.fstat(descriptor).st_nlink > 0
 
 
 def _check_format(path: Path) -> None:

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from armwise.incremental.copies import Hashes, positions
+from armwise.incremental.copies import Hashes, positions, with_linked
 from armwise.metrics.quantities import sql_text
 from armwise.model.experiment import Experiment
 from armwise.queries.arrays import columns_of
@@ -169,7 +169,7 @@ class Fingerprints:
                 for key in keys:
                     found[key].append(np.unique(users[named == own[key][0]]))
             for key, parts in found.items():
-                ids = self._with_linked(np.unique(np.concatenate(parts)))
+                ids = with_linked(np.concatenate(parts), *self._claims)
                 digests[key] = _digest_of(ids.tobytes())
                 path = self._people_file(key, digests[key])
                 shutil.rmtree(path.parent, ignore_errors=True)
@@ -177,12 +177,6 @@ class Fingerprints:
                 np.save(path.with_name("draft.npy"), ids)
                 path.with_name("draft.npy").replace(path)
         return digests
-
-    def _with_linked(self, ids: Hashes) -> Hashes:
-        users, aliases = self._claims
-        while (half := (positions(users, ids) >= 0) != (positions(aliases, ids) >= 0)).any():
-            ids = np.unique(np.concatenate([ids, users[half], aliases[half]]))
-        return ids
 
     @cached_property
     def _claims(self) -> list[Hashes]:

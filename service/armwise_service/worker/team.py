@@ -1,6 +1,5 @@
 """Which of the workers on one log makes which experiment's report."""
 
-import fcntl
 import hashlib
 import itertools
 import secrets
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from armwise.errors import InputError
+from armwise.files.locks import try_lock
 from armwise_service.log.leases import Leases
 
 HEARTBEAT_SECONDS = 5
@@ -26,9 +26,7 @@ def worker_id(folder: Path) -> Iterator[str]:
         except OSError as error:
             raise InputError(f"{folder} cannot be used: {error.strerror}") from None
         with file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not try_lock(file.fileno()):
                 continue
             if not file.tell():
                 print(secrets.token_hex(8), file=file, flush=True)
