@@ -20,9 +20,7 @@ def users(n, seed=0):
 
 
 def by_sums(columns, shift=None):
-    asked = terms(
-        "denom" in columns, "numer_covariate" in columns, "denom_covariate" in columns, skew=True
-    )
+    asked = terms(columns, skew=True)
     shifted = {name: values - (shift or {}).get(name, 0) for name, values in columns.items()}
     sums = {term: np.prod([shifted[name] for name in term], axis=0).sum() for term in asked}
     return Moments.from_sums(len(columns["numer"]), sums, shift)

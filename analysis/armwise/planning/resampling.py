@@ -63,9 +63,8 @@ class Columns:
         self._first: dict[str, int] = {}
         self.width = 0
         for name, outcomes in metrics.items():
-            asked = terms(
-                outcomes.denom is not None, outcomes.numer_covariate is not None, skew=True
-            )
+            variables = ("numer", "denom", "numer_covariate")
+            asked = terms([v for v in variables if getattr(outcomes, v) is not None], skew=True)
             self._terms[name], self._first[name] = asked, self.width
             self.width += 1 + len(asked)
 

@@ -72,22 +72,12 @@ class _Sample:
     def __init__(self, cohorts: Cohorts, criterion: Criterion, sums: Floats) -> None:
         self._mean = cohorts.columns.means(criterion.metric, sums)
         self.n = sums[..., cohorts.columns.of(criterion.metric).start]
-        self.value, self.before = (
-            self._mean("numer") / self._mean("denom"),
-            self._mean("numer_covariate"),
-        )
+        self.value = self._mean("numer") / self._mean("denom")
+        self.before = self._mean("numer_covariate")
 
     def variance(self, slope: Floats | float = 0) -> Floats:
         """Of one user's part in the metric, less `slope` times their history."""
-        mean, value = self._mean, self.value
-        plain = (
-            mean("numer", "numer")
-            - 2 * value * mean("numer", "denom")
-            + value**2 * mean("denom", "denom")
-        )
-        return (
-            plain / mean("denom") ** 2 - 2 * slope * self._covariance + slope**2 * self._of_history
-        )
+        return self._moment(2) - 2 * slope * self._covariance + slope**2 * self._of_history
 
     @property
     def slope(self) -> Floats:
@@ -97,19 +87,23 @@ class _Sample:
     @property
     def skewness(self) -> Floats:
         """Of one user's part in the metric."""
-        mean, value = self._mean, self.value
-        cubes = mean("numer", "numer", "numer") - 3 * value * mean("numer", "numer", "denom")
-        cubes += 3 * value**2 * mean("numer", "denom", "denom") - value**3 * mean(
-            "denom", "denom", "denom"
-        )
-        return cubes / mean("denom") ** 3 / self.variance() ** 1.5
+        return self._moment(3) / self._moment(2) ** 1.5
+
+    def _moment(self, power: int) -> Floats:
+        """The mean of ((numer − value × denom) ÷ the mean denom) to a power, by its expansion."""
+        parts = [
+            math.comb(power, k)
+            * (-self.value) ** k
+            * self._mean(*["numer"] * (power - k), *["denom"] * k)
+            for k in range(power + 1)
+        ]
+        total: Floats = np.add.reduce(parts)
+        return total / self._mean("denom") ** power
 
     @property
     def _covariance(self) -> Floats:
-        return (
-            self._mean("numer", "numer_covariate")
-            - self.value * self._mean("denom", "numer_covariate")
-        ) / self._mean("denom")
+        above, below = (self._mean(name, "numer_covariate") for name in ("numer", "denom"))
+        return (above - self.value * below) / self._mean("denom")
 
     @property
     def _of_history(self) -> Floats:

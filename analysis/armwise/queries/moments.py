@@ -88,16 +88,12 @@ class Chosen:
         asked = []
         for metric, own in zip(metrics, parts, strict=True):
             names = {k: variables.of(v) for k, v in self._variables(metric, own, mature_by).items()}
-            wanted = terms(
-                "denom" in own,
-                "numer_covariate" in own,
-                "denom_covariate" in own,
-                metric.name in skewed,
-            )
+            wanted = terms(own, skew=metric.name in skewed)
             sums = {
                 t: aggregates.of(f"SUM({' * '.join(map(names.__getitem__, t))})") for t in wanted
             }
-            asked.append((metric, aggregates.of(f"COUNT({names['numer']})"), sums))
+            counted = f"CASE WHEN {self._counts_if(metric, mature_by)} THEN 1 END"
+            asked.append((metric, aggregates.of(f"COUNT({variables.of(counted)})"), sums))
 
         found: dict[Any, Measured] = defaultdict(lambda: {metric.name: {} for metric in metrics})
         rows = self.run.rows(
@@ -149,16 +145,19 @@ class Chosen:
     def _variables(
         self, metric: Metric, parts: Mapping[str, Quantity], mature_by: int | None
     ) -> dict[str, str]:
-        counts = ["TRUE"]
-        if metric.among is not None:
-            counts.append(f"{self.sql(metric.among)} > 0")
-        if metric.period_days is not None and mature_by is not None:
-            counts.append(f"entered <= {mature_by - self._scope.period(metric)}")
+        counts = self._counts_if(metric, mature_by)
         return {
-            name: f"CASE WHEN {' AND '.join(counts)} "
-            f"THEN CAST(COALESCE({self.sql(part)}, 0) AS DOUBLE) END"
+            name: f"CASE WHEN {counts} THEN CAST(COALESCE({self.sql(part)}, 0) AS DOUBLE) END"
             for name, part in parts.items()
         }
+
+    def _counts_if(self, metric: Metric, mature_by: int | None) -> str:
+        conditions = ["TRUE"]
+        if metric.among is not None:
+            conditions.append(f"{self.sql(metric.among)} > 0")
+        if metric.period_days is not None and mature_by is not None:
+            conditions.append(f"entered <= {mature_by - self._scope.period(metric)}")
+        return " AND ".join(conditions)
 
 
 class _Names(dict[str, str]):

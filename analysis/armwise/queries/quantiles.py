@@ -22,7 +22,7 @@ _LEVELS = np.array([0, 0.5, 0.75, 0.85, *(_LEVEL - _OFFSETS), _LEVEL, *(_LEVEL +
 def quantile_moments(run: Run) -> dict[tuple[Any, int], Moments]:
     """By group and arm, moments with the quantile's value and error, of the users with a value."""
     levels = [round(float(level), 9) for level in _LEVELS]
-    middle, wanted = levels.index(_LEVEL), terms(ratio=True, covariate=False)
+    middle, wanted = levels.index(_LEVEL), terms(("numer", "denom"))
     run = run.adopt(levels=levels)
     rows = run.engine.fetch(f"SELECT * FROM {run['quantiles']}").to_pylist()
     grids = {(row["group_key"], row["arm"]): row["quantiles"] for row in rows}

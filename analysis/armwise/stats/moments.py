@@ -4,7 +4,7 @@ Each user has a numerator `numer` and a denominator `denom` (1 for a plain mean)
 from before exposure as their covariates. The metric is Σ numer ÷ Σ denom.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement, product
@@ -23,16 +23,9 @@ _DEFAULTS = (0.0, 1.0, 0.0, 1.0)
 _ROUNDING = 1e-12
 
 
-def terms(
-    ratio: bool, covariate: bool, covariate_ratio: bool = False, skew: bool = False
-) -> tuple[Term, ...]:
-    """The sums that a query must return for `Moments.from_sums`."""
-    before = (
-        (["numer_covariate", "denom_covariate"] if covariate_ratio else ["numer_covariate"])
-        if covariate
-        else []
-    )
-    names = (["numer", "denom"] if ratio else ["numer"]) + before
+def terms(variables: Container[str], *, skew: bool = False) -> tuple[Term, ...]:
+    """The sums that a query must return for `Moments.from_sums`, of a metric's variables."""
+    names = [name for name in _NAMES if name in variables]
     return (
         *((name,) for name in names),
         *combinations_with_replacement(names, 2),
