@@ -94,9 +94,11 @@ class StoredRows:
         self._file.parent.mkdir(parents=True, exist_ok=True)
         draft, name = self._file.with_suffix(".new"), new_name("draft")
         draft.unlink(missing_ok=True)
+        # With each person's rows together, the file is smaller and joins on it are quicker.
+        order = {table: "" if table in state.totals else "ORDER BY uid" for table in tables}
         with self.opened(), self._attached(draft, name):
             copies = (
-                self._engine.table(f"{name}.{table}", f"SELECT * FROM {rows}")
+                self._engine.table(f"{name}.{table}", f"SELECT * FROM {rows} {order[table]}")
                 for table, rows in tables.items()
             )
             rows = sum(copies)

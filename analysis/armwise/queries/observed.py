@@ -195,7 +195,7 @@ class Observed(Observations):
             ages=(metric.first_day, closes),
             first_day=first_day,
             events=dict(zip(self._scope.arms, events, strict=True)),
-            clustering=float(per_user @ per_user / per_user.sum()) if len(per_user) else 1,
+            clustering=float(np.average(per_user, weights=per_user)) if len(per_user) else 1,
         )
 
     def _diagnose(self, metric: Metric, subset: Subset) -> ByArm:

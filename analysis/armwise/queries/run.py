@@ -179,6 +179,8 @@ def _templates(dialect: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        # Folding constants takes longer than it saves in the few times that a step is rendered.
+        optimized=False,
     )
     templates.filters.update(text=sql_text, number="{:.17e}".format)
     templates.globals.update(

@@ -42,12 +42,13 @@ def variety(
     arm, fold, total, part, items = columns_of(run.fetch("item_histogram", pooled=pooled))
     found: dict[str, dict[int, Moments]] = {"coverage": {}, "gini": {}}
     for number in np.unique(arm):
-        whole = (arm == number) & (fold == -1)
+        own = np.flatnonzero(arm == number)
+        own = own[np.argsort(fold[own].astype(np.int8), kind="stable")]
+        whole, *folds = np.split(own, np.flatnonzero(np.diff(fold[own])) + 1)
         # A plan's `catalogue_size` may be out of date, and no share is above 1.
         size = max(catalogue, int(items[whole].sum()))
         estimates, shown = [_coverage_and_gini(total[whole], items[whole], size)], []
-        for left_out in np.unique(fold[(arm == number) & (fold >= 0)]):
-            moved = (arm == number) & (fold == left_out)
+        for moved in folds:
             times = np.concatenate([total[whole], total[moved], total[moved] - part[moved]])
             counts = np.concatenate([items[whole], -items[moved], items[moved]])
             estimates.append(_coverage_and_gini(times, counts, size))

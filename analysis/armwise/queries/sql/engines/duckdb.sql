@@ -1,6 +1,6 @@
 {# All that an engine must spell in its own way. Every other file is portable. #}
 
-{# A number that is the same for equal keys. Two keys that share one cost only time. #}
+{# A 64-bit number that is the same for equal keys. #}
 {% macro fingerprint(columns) %}HASH({{ columns }}){% endmacro %}
 
 {# 60 bits of a text's MD5, as a number that is the same on every engine. #}
