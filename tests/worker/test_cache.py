@@ -1,7 +1,9 @@
 """The cache in the data folder, as the worker, `report`, `forget` and `backup` treat it."""
 
 import json
+import os
 import stat
+import struct
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -130,6 +132,47 @@ def test_forget_says_so_if_the_cache_stays_busy(embedded, monkeypatch):
     assert "The cache may still hold their events" in done.stdout
 
 
+@pytest.mark.parametrize("was_copied", [False, True])
+def test_a_damaged_file_fails_only_the_reports_that_read_it(embedded, was_copied):
+    long_ago = START - timedelta(40)
+    define(embedded, "long", start=long_ago, plan={"days": 300})
+    embedded.log.append(encode_batch(shoppers(20, (4, 9), "long", long_ago)))
+    archive_now(embedded)
+    if was_copied:
+        assert refresh_now(embedded)
+    damaged = min(embedded.settings.data.rglob("type=exposure/*/*.parquet"))
+    damaged.write_bytes(b"cut")
+    run_test(embedded)
+    refresh_now(embedded)
+    assert embedded.report_statuses.of("feed").failure is None
+    assert embedded.reports.all()["feed"].arms["a"].users == 21
+    if not was_copied:
+        assert damaged.name in embedded.report_statuses.of("long").failure.message
+        assert len(cached(embedded, "*.duckdb")) == 1
+
+
+# A price, when rows were first seen, and a user's id.
+@pytest.mark.parametrize("sound", [struct.pack("d", 10), struct.pack("qq", 1, 1), b"feed-a0"])
+def test_bytes_that_rot_unnoticed_by_the_file_system_change_no_number(embedded, sound):
+    def revenue():
+        assert refresh_now(embedded)
+        return embedded.reports.all()["feed"].metrics["revenue"].arms
+
+    run_test(embedded)
+    before = revenue()
+    for path, content in cached(embedded, "*.arrows").items():
+        times = path.stat().st_atime_ns, path.stat().st_mtime_ns
+        path.write_bytes(content.replace(sound, sound[:-1] + b"A"))
+        os.utime(path, ns=times)
+    users = [f"feed-{arm}{number}" for arm in "ab" for number in range(20)]
+    index = cached(embedded, "*.arrows").keys()
+    for visit in range(2):
+        for user in users:
+            embedded.log.append(batch(visit, user=user, time=START + timedelta(1)))
+        assert revenue() == before
+    assert index.isdisjoint(cached(embedded, "*.arrows"))
+
+
 def out_of_memory():
     raise InputError("raise --memory-mb") from duckdb.OutOfMemoryException()
 
@@ -138,8 +181,8 @@ def out_of_memory():
 def test_a_failure_is_noted_with_its_cause_and_holds_up_no_other(
     embedded, monkeypatch, cause, fail
 ):
-    def make_report(taken, experiment, **options):
-        return fail() if experiment.key == "bad" else original(taken, experiment, **options)
+    def make_report(taken, experiment, *more, **options):
+        return fail() if experiment.key == "bad" else original(taken, experiment, *more, **options)
 
     original = reporting.make_report
     monkeypatch.setattr(reporting, "make_report", make_report)

@@ -27,6 +27,8 @@ from tests.support.stored import (
 )
 
 KEYS = ["feed", "other"]
+ORDER = {"type": "conversion", "order": "o", "value": 5, "day": 1}
+REFUND = {"type": "refund", "order": "o", "value": 1, "day": 40}
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +42,8 @@ def reported(tmp_path_factory):
         archive_now(storage)
     storage.log.append(batch(1, type="identify", user="account", alias="feed-a0", day=2))
     storage.log.append(batch(2, user="stranger", day=1) + batch(3, user="account", day=1))
+    storage.log.append(batch(4, user="other-a0", **ORDER))
+    storage.log.append(batch(5, user="feed-a0", **ORDER | {"order": "p"}))
     assert refresh_now(storage)
     storage.close()
     return storage.settings.data
@@ -59,7 +63,6 @@ def outdated(storage, work=work_now):
     return [key for key in KEYS if statuses[key].outdated]
 
 
-REFUND = {"type": "refund", "order": "o", "value": 1, "day": 40}
 CHANGES = {
     "a late event of its user": (batch(9, user="feed-b3", day=3), ["feed"]),
     "a late event of a linked id": (batch(9, user="account", day=3), ["feed"]),
@@ -68,7 +71,10 @@ CHANGES = {
     "a late entrant": (batch(9, type="exposure", user="x", experiment="other", arm="a"), ["other"]),
     "its user's visit after the stop": (batch(9, user="feed-b3", day=40), []),
     "a stranger's late event": (batch(9, user="stranger", day=1), []),
-    "a stranger's refund": (batch(9, user="stranger", **REFUND), []),
+    "a stranger's refund": (batch(9, user="stranger", **REFUND | {"order": "x"}), []),
+    "a refund of a later order": (batch(9, user="other-a0", **REFUND | {"order": "x"}), []),
+    "a sign-in again": (batch(9, type="identify", user="account", alias="feed-a0", day=40), []),
+    "a corrected event": (batch(4, user="other-a0", goal="cart", **ORDER), ["other"]),
     "a stranger's sign-in": (batch(9, type="identify", user="x", alias="stranger", day=40), []),
 }
 
@@ -105,9 +111,25 @@ def test_an_erasure_or_import_of_its_people_counts_until_it_is_redone(shop, tmp_
     assert outdated(shop) == []
 
 
+def test_a_damaged_file_outdates_only_the_experiments_that_read_it(shop):
+    define(shop, "later", start=NOON + timedelta(60), stop=NOON + timedelta(69), plan={"days": 1})
+    shop.log.append(batch(9, user="stranger", day=61))
+    archive_now(shop)
+    assert refresh_now(shop)
+    shop.log.append(batch(10, user="stranger", day=61) + batch(11, user="feed-b3", day=3))
+    archive_now(shop)
+    for path in shop.settings.data.rglob(f"type=visit/*{NOON.date() + timedelta(61)}/*"):
+        path.write_bytes(b"cut")
+    assert work_now(shop, ReportBatch(check=[*KEYS, "later"])).failure is None
+    statuses = shop.report_statuses.all()
+    assert {key for key in statuses if statuses[key].outdated} == {"feed", "later"}
+    refresh_now(shop)
+    assert "type=visit" in shop.report_statuses.of("later").failure.message
+
+
 def test_a_refund_that_is_dated_ahead_counts_once_its_time_has_come(shop):
     soon = datetime.now(UTC) + timedelta(hours=1)
-    shop.log.append(batch(9, user="feed-a0", **REFUND | {"time": soon}))
+    shop.log.append(batch(9, user="feed-a0", **REFUND | {"order": "p", "time": soon}))
     archive_now(shop)
     assert outdated(shop) == []
     with pytest.MonkeyPatch.context() as patch:

@@ -35,7 +35,7 @@ class Rig:
             self.asked.append(key)
             self.now += self.costs.get(key, 0)
             if key in self.kills:
-                statuses.put({key: replace(statuses.of(key), begun=True)})
+                statuses.put({key: replace(statuses.of(key), begun_by=batch.worker)})
                 return BatchOutcome(failure=KILLED)
             self.store(key, batch.asked)
             statuses.put({key: ReportStatus(revision, batch.asked, batch.asked)})
@@ -181,9 +181,17 @@ def test_a_report_that_kills_its_process_holds_up_no_other_and_is_tried_ever_les
 
 
 def test_a_worker_that_was_killed_with_its_report_does_not_begin_with_it_again(rig):
-    rig.storage.report_statuses.put({"live": ReportStatus(1, begun=True)})
+    rig.storage.report_statuses.put({"live": ReportStatus(1, begun_by="worker")})
     rig.restart()
     assert (rig.after(1), rig.after(6)) == ([], ["live"])
+
+
+@pytest.mark.parametrize("worker", ["worker", "one that has left"])
+def test_a_report_that_was_given_up_or_handed_over_has_not_failed(rig, worker):
+    rig.storage.report_statuses.put({"live": ReportStatus(1, begun_by=worker)})
+    rig.storage.report_statuses.abandon("worker")
+    rig.restart()
+    assert rig.after(1) == ["live"]
 
 
 def test_a_report_with_no_news_does_not_age(rig):

@@ -125,6 +125,10 @@ class Cache:
         stores = [stored for stored in stores if stored.state]
         wanted = [*spans, *(stored.state.spans for stored in stores if stored.state)]
         following, erased = index.caught_up(engine, _sources(events), partial(_covers, wanted))
+        for stored in stores:
+            if stored.state and _lacks_events(following, stored.state.spans):
+                stored.delete()
+        stores = [stored for stored in stores if stored.state]
         if len(erased) > _MOST_ERASED:
             self.keep_only(())
         elif len(erased) and stores:
@@ -146,7 +150,8 @@ class _CachedEvents(Events):
         index: EventIndex,
         folder: Path,
     ) -> None:
-        super().__init__(engine, lambda: engine.load(events.log(spans), {}))
+        whole = [one for one in spans if not _lacks_events(index, one)]
+        super().__init__(engine, lambda: engine.load(events.log(whole), {}))
         self._duckdb, self._index, self._folder, self._spans = engine, index, folder, spans
         self._fetch = partial(SomePeople, engine, index)
         self._latest: tuple[tuple[int, ...], SomePeople | None] = ((), None)
@@ -156,6 +161,8 @@ class _CachedEvents(Events):
         assert scope.key
         assert spans in self._spans
         assert spans is not None
+        if _lacks_events(self._index, spans):
+            raise OSError("a file of the archive is damaged")
         stored = StoredRows(self._duckdb, self._folder / key_of(scope.key))
         if stored.state and scope.as_of < stored.state.scope.as_of:
             with super().study(scope, spans) as earlier:
@@ -201,6 +208,10 @@ class _CachedEvents(Events):
 
 def _covers(spans: Collection[Spans], kind: str, day: date) -> bool:
     return any(day in one.get(kind, Span()) for one in spans)
+
+
+def _lacks_events(index: EventIndex, spans: Spans) -> bool:
+    return any(_covers([spans], kind, day) for kind, day in index.incomplete)
 
 
 def _sources(events: StoredEvents) -> Mapping[str, Source]:

@@ -23,6 +23,10 @@ Hashes = NDArray[np.uint64]
 _REPEATING = ["experiment", "arm", "checksum", "attributes", "item", "items.list.element"]
 
 
+class UnreadableFileError(Exception):
+    """An archived file is damaged. The cache is not at fault."""
+
+
 def fields_of(kind: str) -> list[str]:
     """The fields that events of a type have."""
     return [*COMMON_FIELDS, *own_fields(kind)]
@@ -30,20 +34,33 @@ def fields_of(kind: str) -> list[str]:
 
 def read_parquet(path: Path, kind: str) -> Iterator[pa.Table]:
     """A file's events, a row group at a time."""
-    with pq.ParquetFile(path, read_dictionary=_REPEATING) as file:
-        for group in range(file.num_row_groups):
-            yield file.read_row_group(group, fields_of(kind), use_threads=False)
+    try:
+        with pq.ParquetFile(path, read_dictionary=_REPEATING) as file:
+            for group in range(file.num_row_groups):
+                yield file.read_row_group(group, fields_of(kind), use_threads=False)
+    except (OSError, pa.ArrowException) as error:
+        raise UnreadableFileError(path) from error
+
+
+def row_hash(kind: str) -> str:
+    """SQL for the hash of an event's content, with its fields named as in the steps."""
+    return f"HASH({', '.join(SQL_NAMES.get(name, name) for name in fields_of(kind))})"
 
 
 def with_hashes(engine: DuckDB, kind: str, events: pa.Table) -> pa.Table:
     """The events as the steps name their fields, with hashes of their ids and their content."""
-    content = ", ".join(f'"{name}"' for name in fields_of(kind))
-    hashes = f'HASH("user") AS user_hash, HASH({content}) AS row_hash'
-    hashes += ", HASH(alias) AS alias_hash" if kind == "identify" else ""
-    found = engine.select(hashes, events)
     columns = {SQL_NAMES.get(name, name): events[name] for name in fields_of(kind)}
     columns |= {name: events[name].cast(pa.int64()) for name in ("time", "received")}
+    hashes = f"HASH(user_id) AS user_hash, {row_hash(kind)} AS row_hash"
+    hashes += ", HASH(alias) AS alias_hash" if kind == "identify" else ""
+    found = engine.select(hashes, pa.table(columns))
     return pa.table(columns | {name: found[name] for name in found.column_names})
+
+
+def checksum(rows: pa.Table | pa.RecordBatch) -> int:
+    """Of the columns by which rows are found. A found row's content is checked by `row_hash`."""
+    names = {"user_hash", "alias_hash", "seen"}.intersection(rows.schema.names)
+    return sum(int(array_of(rows[name]).sum()) for name in names)
 
 
 def write_copy(path: Path, tables: Iterable[pa.Table]) -> None:
@@ -72,11 +89,12 @@ def column_in(paths: Iterable[Path], name: str, dtype: type = np.uint64) -> NDAr
 
 @cache
 def schema_of(kind: str) -> pa.Schema:
-    """The columns that `Selection.rows_of` gives."""
+    """The columns that `RowPicker.rows_of` gives."""
     types = {name: EVENT_SCHEMA.field(name).type for name in fields_of(kind)}
     types |= {"time": pa.int64(), "received": pa.int64()}
     named = {SQL_NAMES.get(name, name): one for name, one in types.items()}
-    return pa.schema({"row_id": pa.int64(), **named, "user_hash": pa.uint64(), "seen": pa.int64()})
+    added = {"user_hash": pa.uint64(), "row_hash": pa.uint64(), "seen": pa.int64()}
+    return pa.schema({"row_id": pa.int64(), **named, **added})
 
 
 class RowPicker:
@@ -89,10 +107,10 @@ class RowPicker:
         self._may_have = np.zeros(int(self._bits) + 1, dtype=bool)
         self._may_have[hashes & self._bits] = True
 
-    def rows_of(self, kind: str, paths: Iterable[Path]) -> Iterator[pa.RecordBatch]:
-        """Their events in some copies."""
+    def rows_of(self, kind: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Their events in some batches of copies."""
         schema, taken = schema_of(kind), 0
-        for batch in (batch for path in paths if len(self._hashes) for batch in read_copy(path)):
+        for batch in batches if len(self._hashes) else ():
             if len(rows := self._places(array_of(batch["user_hash"]))):
                 chosen = batch.select(schema.names[1:]).take(column_from(rows))
                 numbers = column_from(np.arange(taken, taken := taken + len(rows)))

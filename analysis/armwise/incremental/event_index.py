@@ -21,9 +21,12 @@ import pyarrow as pa
 from armwise.incremental.copies import (
     Hashes,
     RowPicker,
+    UnreadableFileError,
+    checksum,
     column_in,
     positions,
     read_copy,
+    row_hash,
     schema_of,
     with_hashes,
     with_linked,
@@ -36,6 +39,7 @@ from armwise.queries.duck import DuckDB
 from armwise.queries.engine import Result
 
 _MANIFEST = "index.json"
+_CHECKSUMS = 2**64
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class _Copy(msgspec.Struct, frozen=True, array_like=True):
     file: str
     stat: Stat
     rows: int
+    checksum: int
     # The highest `seen` and `time` in it.
     last_seen: int
     last_time: int
@@ -66,6 +71,8 @@ class _State(msgspec.Struct, frozen=True):
     sequence: int = 0
     # By the name of their source.
     copies: dict[str, _Copy] = {}
+    # The types and days that lack the events of a damaged source.
+    incomplete: frozenset[tuple[str, date]] = frozenset()
 
 
 class EventIndex:
@@ -75,25 +82,30 @@ class EventIndex:
         self._folder = folder
         self._state = state or self._stored() or _State(secrets.token_hex(8))
         self.id, self.sequence = self._state.id, self._state.sequence
+        self.incomplete = self._state.incomplete
         self.events = sum(copy.rows for copy in self._state.copies.values())
 
     def caught_up(
         self, engine: DuckDB, sources: Mapping[str, Source], wanted: Callable[[str, date], bool]
     ) -> tuple["EventIndex", Hashes]:
         """The next index, of the wanted days, and the ids that have lost events. `save` it next."""
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(exist_ok=True)
         sources = {name: one for name, one in sources.items() if wanted(one.type, one.day)}
         copies = {name: c for name, c in self._state.copies.items() if wanted(c.type, c.day)}
         kept = {n: c for n, c in copies.items() if n in sources and not sources[n].changes}
         gone, new = _by_day(copies, kept), _by_day(sources, kept)
         staying, erased = _by_day(kept, {}), [np.zeros(0, np.uint64)]
+        incomplete = set()
         for day in sorted(gone.keys() | new.keys()):
             former = _Former(self._paths(copies[name] for name in gone[day]))
             for name in new[day]:
-                kept[name] = self._copy(engine, sources[name], former)
+                try:
+                    kept[name] = self._copy(engine, sources[name], former)
+                except UnreadableFileError:
+                    incomplete.add(day)
             erased.append(former.erased(day[0], self._paths(kept[n] for n in staying[day])))
-        following = EventIndex(self._folder, _State(self.id, self.sequence + 1, kept))
-        return following, np.unique(np.concatenate(erased))
+        following = _State(self.id, self.sequence + 1, kept, frozenset(incomplete))
+        return EventIndex(self._folder, following), np.unique(np.concatenate(erased))
 
     def save(self) -> None:
         """Make this the stored index, and delete the copies that it does not have."""
@@ -120,16 +132,30 @@ class EventIndex:
 
     def events_of(self, engine: DuckDB, ids: Hashes, types: Collection[str]) -> dict[str, Result]:
         """Some types' events of some ids, as tables. The other types' tables are empty."""
-        selection, found = RowPicker(ids), {}
+        picker, found = RowPicker(ids), {}
+        # Damage can even end the process. The manifest then stays away, and the index starts over.
+        away = (self._folder / _MANIFEST).replace(self._folder / "reading")
         for kind in EVENT_TYPES:
-            batches = selection.rows_of(kind, self._paths_of(kind) if kind in types else [])
+            batches = picker.rows_of(kind, self._checked(kind) if kind in types else [])
             stream = pa.RecordBatchReader.from_batches(schema_of(kind), batches)
-            found[kind] = engine.hold(f"log_{kind}", stream)
+            found[kind] = rows = engine.hold(f"log_{kind}", stream)
+            if rows and engine.fetch(f"SELECT 1 FROM {rows} WHERE row_hash <> {row_hash(kind)}"):
+                raise OSError(f"a file in {self._folder} is damaged")
+        away.replace(self._folder / _MANIFEST)
         return found
+
+    def _checked(self, kind: str) -> Iterator[pa.RecordBatch]:
+        for copy in (copy for copy in self._state.copies.values() if copy.type == kind):
+            total = 0
+            for batch in read_copy(self._folder / copy.file):
+                total += checksum(batch)
+                yield batch
+            if total % _CHECKSUMS != copy.checksum:
+                raise OSError(f"{self._folder / copy.file} is damaged")
 
     @cached_property
     def _claims(self) -> tuple[Hashes, Hashes]:
-        paths = self._paths_of("identify")
+        paths = self._paths(copy for copy in self._state.copies.values() if copy.type == "identify")
         return column_in(paths, "user_hash"), column_in(paths, "alias_hash")
 
     def _stored(self) -> _State | None:
@@ -140,26 +166,25 @@ class EventIndex:
 
     def _copy(self, engine: DuckDB, source: Source, former: "_Former") -> _Copy:
         path = self._folder / f"{secrets.token_hex(8)}.arrows"
-        rows = last_seen = last_time = 0
+        rows = total = last_seen = last_time = 0
 
         def tables() -> Iterator[pa.Table]:
-            nonlocal rows, last_seen, last_time
+            nonlocal rows, total, last_seen, last_time
             for events in filter(len, source.read()):
                 table = with_hashes(engine, source.type, events)
                 seen = former.carry_over(array_of(table["row_hash"]), self.sequence + 1)
                 rows, last_seen = rows + len(table), max(last_seen, int(seen.max()))
                 last_time = max(last_time, int(array_of(table["time"]).max()))
-                yield table.append_column("seen", column_from(seen))
+                table = table.append_column("seen", column_from(seen))
+                total = (total + checksum(table)) % _CHECKSUMS
+                yield table
 
         write_copy(path, tables())
         stat = made_durable(path)
-        return _Copy(source.type, source.day, path.name, stat, rows, last_seen, last_time)
+        return _Copy(source.type, source.day, path.name, stat, rows, total, last_seen, last_time)
 
     def _paths(self, copies: Iterable[_Copy]) -> list[Path]:
         return [self._folder / copy.file for copy in copies]
-
-    def _paths_of(self, kind: str) -> list[Path]:
-        return self._paths(copy for copy in self._state.copies.values() if copy.type == kind)
 
 
 class _Former:

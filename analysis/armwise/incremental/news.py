@@ -62,7 +62,7 @@ class SomePeople(ExitStack):
 
     def among(self, run: Run, entrants: Result) -> Result:
         """The `uid` of each of these people in a table of entrants."""
-        return run.adopt({"former": entrants, "fingerprints": self._hashes})["hashed_people"]
+        return run.using({"former": entrants, "fingerprints": self._hashes})["hashed_people"]
 
     def _events(self, logs: Mapping[str, Result]) -> Events:
         events = Events(self._engine, lambda: logs)

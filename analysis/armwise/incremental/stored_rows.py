@@ -91,7 +91,7 @@ class StoredRows:
 
     def write(self, state: State, tables: Mapping[str, Result]) -> None:
         """Store all tables anew, by their names in the file. Nothing of the old file is left."""
-        self._file.parent.mkdir(parents=True, exist_ok=True)
+        self._file.parent.mkdir(exist_ok=True)
         draft, name = self._file.with_suffix(".new"), new_name("draft")
         draft.unlink(missing_ok=True)
         # With each person's rows together, the file is smaller and joins on it are quicker.

@@ -13,7 +13,7 @@ from armwise.incremental.stored_rows import Signed, State, StoredRows, Total, ke
 from armwise.queries.arrays import array_of
 from armwise.queries.duck import DuckDB
 from armwise.queries.engine import NOTHING, Result
-from armwise.queries.person_rows import NO_TIMELINES, PersonRows, Tables
+from armwise.queries.person_rows import NO_TIMELINES, PersonRows, Tables, entrants_of
 from armwise.queries.run import Run
 from armwise.queries.study import Study, count, made_of
 from armwise.queries.variety import FOLDS, Panel
@@ -48,16 +48,16 @@ class Replacement:
 
     def merged(self, former: Result, fresh: Result, *, in_order: bool = False) -> Result:
         """Stored rows with theirs exchanged for fresh ones."""
-        run = self._with(former).adopt({"fresh": fresh})
+        run = self._with(former).using({"fresh": fresh})
         return (run.keep if in_order else run.name)("merged", columns=["*"], sorted=in_order)
 
     def _with(self, former: Result) -> Run:
-        return self._study.run.adopt({"former": former, "replaced_people": self.replaced})
+        return self._study.run.using({"former": former, "replaced_people": self.replaced})
 
 
 def total_of(run: Run, rows: Tables, total: Total) -> Result:
     """A total of some people's rows."""
-    return run.adopt(NO_TIMELINES | dict(rows)).keep(total.step, **total.values)
+    return run.using(NO_TIMELINES | dict(rows)).keep(total.step, **total.values)
 
 
 class IncrementalStudy(Study):
@@ -85,7 +85,6 @@ class IncrementalStudy(Study):
         # By their names in the file: every table as it is now, and the rows that are new in it.
         self._tables: dict[str, Result] = {}
         self._added: dict[str, Result] = {}
-        self._rows_key, self._fresh_rows = "", dict[str, Result]()
 
     @cached_property
     def _now(self) -> Run:
@@ -104,8 +103,6 @@ class IncrementalStudy(Study):
             }
         else:
             tables = super().per_person(depends_on, make)
-        if "person_rows" in tables:
-            self._rows_key, self._fresh_rows = key, fresh
         self._per_person[key] = list(tables)
         self._tables |= {f"{key}_{step}": rows for step, rows in tables.items()}
         self._added |= {f"{key}_{step}": rows for step, rows in fresh.items()}
@@ -118,13 +115,12 @@ class IncrementalStudy(Study):
         return self._update(key, total, [(1, count(self._now, step, values))])
 
     def total_of_rows(self, step: str, people: PersonRows, **values: Any) -> Result:
-        key, total = (
-            key_of(f"{step} {values} {self._rows_key}"),
-            Total(step, values, self._rows_key),
-        )
+        of_rows = key_of(people.depends_on)
+        key, total = key_of(f"{step} {values} {of_rows}"), Total(step, values, of_rows)
         if not self._is_stored(key):
             return self._note(key, total, super().total_of_rows(step, people, **values))
-        return self._update(key, total, [(1, total_of(self.run, self._fresh_rows, total))])
+        fresh = {name: self._added[f"{of_rows}_{name}"] for name in self._per_person[of_rows]}
+        return self._update(key, total, [(1, total_of(self.run, fresh, total))])
 
     def count_items(self, panel: Panel) -> Result:
         """The news goes into the panel as it was. Then the panel's ends are moved."""
@@ -135,8 +131,8 @@ class IncrementalStudy(Study):
         former = self._stored.state.totals[_ITEMS].values
         parts = [(1, count(self._now, total.step, former))]
         if moves := _moves(former["panel"], panel):
-            rows = {"entrants": self._tables[f"{ENTRANTS}_entrants"]}
-            ids = self.run.adopt(rows).fetch("panel_movers", moves=moves)["user_hash"]
+            rows = self.per_person("entrants", entrants_of)
+            ids = self.run.using(rows).fetch("panel_movers", moves=moves)["user_hash"]
             movers = self.enter_context(self._fetch([array_of(ids)], _PANEL_TYPES))
             run = self.enter_context(movers.now.run(self.scope, self._target.spans))
             parts += [

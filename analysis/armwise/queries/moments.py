@@ -57,7 +57,7 @@ def choose(
         in_order = bool(again) and not all(metric.binary for metric in metrics)
         make = own.keep if in_order else own.name
         chosen = make("chosen", again=again, unchanged=unchanged, in_order=in_order)
-        yield Chosen(own.adopt({"chosen": chosen}), scope)
+        yield Chosen(own.using({"chosen": chosen}), scope)
 
 
 class Chosen:
@@ -107,7 +107,7 @@ class Chosen:
         for metric in (metric for metric in metrics if metric.statistic == "p95"):
             assert isinstance(metric.denominator, Tally)
             columns = {"column": column_of(metric.sample), "count": column_of(metric.denominator)}
-            sampled = self.run.adopt(None, groups=groups, **columns)
+            sampled = self.run.using(None, groups=groups, **columns)
             for (key, number), moments in quantile_moments(sampled).items():
                 found[key][metric.name][self._scope.arms[number]] = moments
         return found

@@ -17,7 +17,7 @@ from armwise.queries.scope import ReportScope
 def with_linked_ids(run: Run, ids: Result) -> Result:
     """These ids with all that any claims join to them. Their events are a log of their own."""
     while run["claims"]:
-        more = run.adopt({"some_ids": ids}).keep("linked_ids")
+        more = run.using({"some_ids": ids}).keep("linked_ids")
         if more.rows == ids.rows:
             break
         ids = more
@@ -59,7 +59,7 @@ class Past:
         if self._since is None or at < self._since:
             others = [kind for kind in self._kinds if kind != "identify"]
             unread = {f"once_{kind}": NOTHING for kind in EVENT_TYPES if kind not in self._kinds}
-            self._news, self._since = self._run.adopt(unread, kinds=others, since=at), at
+            self._news, self._since = self._run.using(unread, kinds=others, since=at), at
             days = self._news.rows("late_days") if self._news["late_news"] else []
             self._late_days = [range(row["first_day"], row["last_day"] + 1) for row in days]
             self._late = None
@@ -68,7 +68,7 @@ class Past:
     def _mended(self, own: Run) -> PersonRows:
         if self._late is None:
             ids = with_linked_ids(self._news, self._news["ids_of_news"])
-            some = self._news.adopt({"some_ids": ids})
+            some = self._news.using({"some_ids": ids})
             self._late = ids, {kind: some[f"events_of_some_{kind}"] for kind in self._kinds}
         ids, events = self._late
         fresh = self._tally(own, events, _only(self._present.tables, ["main_currency"]))
@@ -77,14 +77,14 @@ class Past:
     def _tally(
         self, own: Run, events: Mapping[str, Result], given: Mapping[str, Result]
     ) -> PersonRows:
-        received = own.adopt({f"once_{kind}": table for kind, table in events.items()})
+        received = own.using({f"once_{kind}": table for kind, table in events.items()})
         known = {f"once_{kind}": received[f"known_then_{kind}"] for kind in events}
-        return tally(own.adopt({**known, **given}), self._wanted)
+        return tally(own.using({**known, **given}), self._wanted)
 
     def _same_currency(self, own: Run, then: ReportScope, rows: PersonRows) -> bool:
         if then.plan.currency or self._present.currencies < 2:
             return True
-        main = own.adopt(_only(rows.tables, ["valued_orders"]))["main_currency"]
+        main = own.using(_only(rows.tables, ["valued_orders"]))["main_currency"]
         return currency_in(own, main)[0] == rows.currency
 
 

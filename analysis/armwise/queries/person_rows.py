@@ -78,7 +78,7 @@ class WantedTallies:
         """A run that can make these tallies' rows, and `also` some other steps."""
         unused = [f"tallies_{rows}" for rows in ROWS if rows not in self.tallies]
         unused += [f"timeline_{rows}" for rows in ROWS if rows not in self.timed]
-        return run.adopt(dict.fromkeys(unused, NOTHING), **self._values(also))
+        return run.using(dict.fromkeys(unused, NOTHING), **self._values(also))
 
     def _values(self, also: Sequence[str]) -> dict[str, Any]:
         fields = {"clicks": self._fields("clicks", "click")}
@@ -112,6 +112,8 @@ class PersonRows:
     # The main one, and how many the orders have.
     currency: str | None
     currencies: int
+    # As `PerPerson` was told.
+    depends_on: str
 
 
 def entrants_of(people: Run) -> Tables:
@@ -127,18 +129,19 @@ def tally(run: Run, wanted: WantedTallies, per_person: PerPerson | None = None) 
         return {"valued_orders": WantedTallies.of([]).branch_of(people)["valued_orders"]}
 
     money = dict(per_person("orders", orders))
-    money["main_currency"] = run.adopt(money)["main_currency"]
+    money["main_currency"] = run.using(money)["main_currency"]
     currency, currencies = currency_in(run, money["main_currency"])
 
     def rows(people: Run) -> Tables:
-        own = wanted.branch_of(people.adopt({"main_currency": money["main_currency"]}))
+        own = wanted.branch_of(people.using({"main_currency": money["main_currency"]}))
         kept = [*(f"timeline_{rows}" for rows in wanted.timed), "person_rows"]
         own.build(kept, first=wanted.steps)
         return {name: own[name] for name in kept}
 
     tables = NO_TIMELINES | money | dict(per_person("entrants", entrants_of))
-    tables |= dict(per_person(f"{wanted.columns} in {currency}", rows))
-    return PersonRows(wanted, tables, currency, currencies)
+    depends_on = f"{wanted.columns} in {currency}"
+    tables |= dict(per_person(depends_on, rows))
+    return PersonRows(wanted, tables, currency, currencies, depends_on)
 
 
 def currency_in(run: Run, table: Result) -> tuple[str | None, int]:
@@ -150,11 +153,11 @@ def currency_in(run: Run, table: Result) -> tuple[str | None, int]:
 def merge(run: Run, former: PersonRows, fresh: PersonRows, ids: Result) -> PersonRows:
     """The former rows, with the fresh ones for the people of some ids. It has `fresh`'s tallies."""
     wanted, people = fresh.wanted, former.tables["entrants"]
-    replaced = run.adopt({"former": people, "some_ids": ids}).keep("replaced_people")
+    replaced = run.using({"former": people, "some_ids": ids}).keep("replaced_people")
 
     def merged(step: str, columns: Iterable[str], *, in_order: bool = False) -> Result:
         given = {"former": former.tables[step], "fresh": fresh.tables[step]}
-        both = run.adopt(given | {"replaced_people": replaced})
+        both = run.using(given | {"replaced_people": replaced})
         make = both.keep if in_order else both.name
         return make("merged", columns=list(columns), sorted=in_order)
 

@@ -23,7 +23,7 @@ def quantile_moments(run: Run) -> dict[tuple[Any, int], Moments]:
     """By group and arm, moments with the quantile's value and error, of the users with a value."""
     levels = [round(float(level), 9) for level in _LEVELS]
     middle, wanted = levels.index(_LEVEL), terms(("numer", "denom"))
-    run = run.adopt(levels=levels)
+    run = run.using(levels=levels)
     rows = run.engine.fetch(f"SELECT * FROM {run['quantiles']}").to_pylist()
     grids = {(row["group_key"], row["arm"]): row["quantiles"] for row in rows}
     lowest = min((grid[middle] for grid in grids.values()), default=0)

@@ -46,12 +46,12 @@ class Run:
         self._drop(list(self._own_tables))
 
     def branch(self, given: Mapping[str, Result] | None = None, **values: Any) -> "Run":
-        """A run that starts from all that this one has so far."""
+        """A new run that starts from all that this one has so far. It must be closed itself."""
         results = self._results | dict(given or {})
         return Run(self.engine, results, self._shared, **self._values | values)
 
-    def adopt(self, given: Mapping[str, Result] | None = None, **values: Any) -> "Run":
-        """A branch whose tables are freed with this run's."""
+    def using(self, given: Mapping[str, Result] | None = None, **values: Any) -> "Run":
+        """This run with more given tables and values. What that makes is freed with this one."""
         branch = self.branch(given, **values)
         branch._own_tables = self._own_tables
         return branch

@@ -33,7 +33,7 @@ _PEOPLE = [*(name for name, step in STEPS.items() if step.family == "once"), "me
 def count(run: Run, step: str, values: Mapping[str, Any]) -> Result:
     """A step of the stage `totals`, over a run's events."""
     run.build(_PEOPLE)
-    return run.adopt(None, **values).keep(step)
+    return run.using(None, **values).keep(step)
 
 
 class Study(ExitStack):
@@ -65,7 +65,7 @@ class Study(ExitStack):
 
     def total_of_rows(self, step: str, people: PersonRows, **values: Any) -> Result:
         """A count over people's rows."""
-        return self.run.adopt(people.tables).keep(step, **values)
+        return self.run.using(people.tables).keep(step, **values)
 
     def count_items(self, panel: Panel) -> Result:
         """How often a panel was shown each item."""
@@ -78,7 +78,7 @@ class Study(ExitStack):
     def entrants(self, pauses: Iterable[Pause] = ()) -> Entrants:
         """Who entered."""
         entered = self.per_person("entrants", entrants_of)
-        return count_entrants(self.run.adopt(entered), self.scope, pauses)
+        return count_entrants(self.run.using(entered), self.scope, pauses)
 
     def named_arms(self) -> list[NamedArm]:
         """What the log's exposures name, the commonest first."""

@@ -37,7 +37,7 @@ def variety(
     """
     ends = run.rows("panel", slates=column_of(SLATES), arms=list(slates), size=min(slates.values()))
     panel = [(end["arm"], end["uid"], end["taken"]) for end in ends]
-    run = run.adopt({"item_counts": count_items(panel)}, folds=FOLDS)
+    run = run.using({"item_counts": count_items(panel)}, folds=FOLDS)
     catalogue = catalogue or int(run.rows("catalogue")[0]["items"])
     arm, fold, total, part, items = columns_of(run.fetch("item_histogram", pooled=pooled))
     found: dict[str, dict[int, Moments]] = {"coverage": {}, "gini": {}}

@@ -1,15 +1,25 @@
-"""Opens a snapshot's events for several reports: from the cache, or else from the files."""
+"""Makes several reports of one snapshot's events: from the cache, or else from the files."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
+from datetime import datetime
+from functools import partial
 
+import duckdb
+import pyarrow as pa
+
+from armwise.errors import InputError
 from armwise.incremental.cache import Cache, locked
 from armwise.model.experiment import Experiment
 from armwise.queries.events import Events, open_events
 from armwise.queries.source import EventLog, Limits, spans_read
+from armwise_service.archive import reporting
 from armwise_service.archive.archive import Archive
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
 from armwise_service.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 
 class ReportEvents(ExitStack):
@@ -31,8 +41,21 @@ class ReportEvents(ExitStack):
         self._from_files: dict[str, Events] = {}
         self._files_engine = self.enter_context(ExitStack())
 
-    def of(self, experiment: Experiment) -> Events | EventLog:
-        """The events for one of the experiments. Ask once for each."""
+    def report(self, experiment: Experiment, as_of: datetime | None = None) -> reporting.Reported:
+        """The report of one of the experiments. Ask once for each."""
+        make = partial(reporting.make_report, self._taken, experiment, as_of, limits=self._limits)
+        try:
+            return make(events=self._events_of(experiment))
+        except (InputError, OSError, duckdb.Error, pa.ArrowException) as error:
+            if isinstance(error.__cause__, duckdb.OutOfMemoryException):
+                raise
+            fault = str(error)
+        # The fault may lie in the cache, or in a file that only another experiment reads.
+        made = make()
+        logger.warning("%s was reported on from its own files, after: %s", experiment.key, fault)
+        return made
+
+    def _events_of(self, experiment: Experiment) -> Events | EventLog:
         if not experiment.start:
             return EventLog()
         if self._cache and experiment.key in self.cached:

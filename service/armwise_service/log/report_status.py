@@ -39,8 +39,8 @@ class ReportStatus(msgspec.Struct, frozen=True, omit_defaults=True):
     current: float = 0
     # For a stopped experiment: events of its people have changed since.
     outdated: bool = False
-    # Set while a report is being made, so that it is known which one a killed process was at.
-    begun: bool = False
+    # The worker that is making the report, so that it knows which one a killed process was at.
+    begun_by: str = ""
     failure: ReportFailure | None = None
 
     def failed(self, cause: Cause, message: str, revision: int, at: float) -> Self:
@@ -48,7 +48,7 @@ class ReportStatus(msgspec.Struct, frozen=True, omit_defaults=True):
         last = self.failure
         attempts = last.attempts + 1 if last and last.revision == revision else 1
         failure = ReportFailure(cause, message, revision, attempts, at)
-        return replace(self, begun=False, failure=failure)
+        return replace(self, begun_by="", failure=failure)
 
 
 class ReportStatuses:
@@ -70,6 +70,11 @@ class ReportStatuses:
             self._store.put(
                 [Write("report-status", k, msgspec.json.encode(s)) for k, s in statuses.items()]
             )
+
+    def abandon(self, worker: str) -> None:
+        """A worker that was told to stop has not failed at the report that it had begun."""
+        begun = {key: status for key, status in self.all().items() if status.begun_by == worker}
+        self.put({key: replace(status, begun_by="") for key, status in begun.items()})
 
     def forget(self, ids: Collection[str]) -> None:
         """Replace the messages that quote one of these ids."""

@@ -54,10 +54,9 @@ def take_in(body: bytes, now: datetime, *, may_set_received: bool) -> Intake:
     if len(texts) > MAX_EVENTS:
         raise RefusalError(413, f"the body has over {MAX_EVENTS} events: send smaller batches")
     intake, batch, latest = Intake(), new_id(), now + MAX_AHEAD
-    sound = _if_all_sound(texts) if len(body) <= MAX_EVENT_BYTES else None
     for index, text in enumerate(texts):
         try:
-            event = sound[index] if sound else _decoded(text)
+            event = _decoded(text)
             if event.time and event.time > latest:
                 raise InputError(
                     "`time` is over an hour ahead: check the sender's clock and UTC offset"
@@ -74,14 +73,6 @@ def take_in(body: bytes, now: datetime, *, may_set_received: bool) -> Intake:
             event.time = now
         intake.events.append(event)
     return intake
-
-
-def _if_all_sound(texts: Sequence[_Text]) -> list[Event] | None:
-    """Most batches have no fault to explain, and are decoded faster at one go."""
-    try:
-        return list(map(_EVENT.decode, texts))
-    except (ValueError, RecursionError):
-        return None
 
 
 def _decoded(text: _Text) -> Event:

@@ -4,13 +4,16 @@ Its people are the ids in its exposures, with all that are linked to them. For e
 it reads, the log keeps the sum of the hashes of their distinct events, and a digest of the names of
 the partition's files. Only partitions whose files have changed are read again, once for all
 experiments. Merging files, or erasing someone else, changes the names and leaves the sum.
+
+Its people go on signing in and sending things back after the stop. Of those days, only an alias's
+first claim counts, and only a refund of an order that was made while it ran.
 """
 
 import hashlib
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import msgspec
@@ -19,7 +22,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from armwise.incremental.copies import Hashes, positions, with_linked
+from armwise.incremental.copies import Hashes, fields_of, positions, with_linked
 from armwise.metrics.quantities import sql_text
 from armwise.model.experiment import Experiment
 from armwise.queries.arrays import columns_of
@@ -31,17 +34,12 @@ from armwise_service.archive.listing import EventFile, Partition
 from armwise_service.archive.snapshot import DataSnapshot
 from armwise_service.log.base import KeyValueStore, Write
 
-_COMMON = ["user", "id", "time", "received"]
-# The further columns that are read. Lists would take several times as long.
-_OWN = {
-    "exposure": ["experiment", "arm"],
-    "identify": ["alias"],
-    "conversion": ["value"],
-    "refund": ["value"],
-}
 # An exposure is also filed under its experiment, so that one of a new user is noticed.
 _EXPERIMENT = "HASH('experiment', {})"
 _SECOND_OWNER = {"exposure": _EXPERIMENT.format("experiment"), "identify": "HASH(alias)"}
+_ORDER = """HASH('order', "order")"""
+_CLAIM = 'HASH("user", alias)'
+_TIME = "CAST(GREATEST(epoch_us(time), 0) AS UBIGINT)"
 _NONE: Hashes = np.zeros(0, np.uint64)
 # Bounds the memory for finding experiments' people.
 _EXPERIMENTS_AT_ONCE = 50
@@ -57,7 +55,7 @@ class _Fingerprint(msgspec.Struct, frozen=True):
     # Of the report that it goes with.
     revision: int
     as_of: float
-    # A digest of the people's ids.
+    # A digest of the people's ids and orders.
     people: str
     partitions: dict[str, _PartitionSum]
 
@@ -76,8 +74,9 @@ class Fingerprints:
         batches = (pa.table(batch) for table in taken.events.tables for batch in table.to_batches())
         for table in grouped(batches):
             for partition, rows in by_partition(table):
-                self._recent[partition].append(rows.select(_columns(partition)))
+                self._recent[partition].append(rows.select(fields_of(partition.type)))
         self._partitions = sorted({*self._files, *self._recent})
+        self._unreadable: set[Partition] = set()
 
     def record(self, experiments: Sequence[Experiment]) -> None:
         """Store the fingerprints that go with reports of this snapshot."""
@@ -107,6 +106,8 @@ class Fingerprints:
         same = [e for e in experiments if e.key in old and people[e.key] == old[e.key].people]
         sums = self._sums(same, people, {key: one.partitions for key, one in old.items()})
         keys = {key for key, new in sums.items() if _totals(new) == _totals(old[key].partitions)}
+        # Their reports will then fail, and say which file it is.
+        keys -= {e.key for _, readers in self._readers(same, self._unreadable) for e in readers}
         self._put(
             {
                 key: replace(old[key], partitions=sums[key])
@@ -128,48 +129,54 @@ class Fingerprints:
         known: Mapping[str, Mapping[str, _PartitionSum]],
     ) -> dict[str, dict[str, _PartitionSum]]:
         sums: dict[str, dict[str, _PartitionSum]] = {e.key: {} for e in experiments}
-        for partition, keys in self._readers(experiments, self._partitions):
-            name, files, unknown = f"{partition.type} {partition.day}", self._digest(partition), []
-            for key in keys:
+        for partition, readers in self._readers(experiments, self._partitions):
+            name, files = f"{partition.type} {partition.day}", self._digest(partition)
+            totals_by_owner = cache(partial(self._totals_by_owner, partition))
+            for experiment, key in ((one, one.key) for one in readers):
                 if files and known[key].get(name, _PartitionSum()).files == files:
                     sums[key][name] = known[key][name]
-                else:
-                    unknown.append(key)
-            if unknown:
-                owners, totals, has_future = self._totals_by_owner(partition)
-                for key in unknown:
-                    ids = np.load(self._people_file(key, people[key]), mmap_mode="r")
-                    total = int(totals[positions(owners, ids) >= 0].sum())
-                    sums[key][name] = _PartitionSum("" if has_future else files, total)
+                    continue
+                owners, totals, lasting = totals_by_owner(_is_after_the_stop(experiment, partition))
+                ids = np.load(self._people_file(key, people[key]), mmap_mode="r")
+                total = int(totals[positions(owners, ids) >= 0].sum())
+                sums[key][name] = _PartitionSum(files if lasting else "", total)
         return sums
 
-    def _totals_by_owner(self, partition: Partition) -> tuple[Hashes, Hashes, bool]:
-        """Each id in order, the sum of its distinct events, and whether any lie in the future."""
-        content = ", ".join(f'"{name}"' for name in _columns(partition))
+    def _totals_by_owner(self, partition: Partition, after: bool) -> tuple[Hashes, Hashes, bool]:
+        """Each id in order, the sum of its distinct events, and whether none lie in the future."""
+        content = ", ".join(f'"{name}"' for name in fields_of(partition.type))
         owners = ['HASH("user")', *filter(None, [_SECOND_OWNER.get(partition.type)])]
-        future = f"CAST(epoch_us(time) > {micros(self._taken.at)} AS UBIGINT)"
-        rows, is_future, *owned = self._read([partition], f"HASH({content})", future, *owners)
-        past = np.flatnonzero(is_future == 0)
-        distinct = past[np.unique(rows[past], return_index=True)[1]]
+        if after and partition.type == "refund":
+            owners = [_ORDER]
+        rows, times, *owned = self._read([partition], f"HASH({content})", _TIME, *owners)
+        counts = past = times <= micros(self._taken.at)
+        if after and partition.type == "identify":
+            claims, first_times = self._first_claims
+            [own] = self._read([partition], _CLAIM)
+            counts = past & (times == first_times[positions(own, claims)])
+        counted = np.flatnonzero(counts)
+        distinct = counted[np.unique(rows[counted], return_index=True)[1]]
         ids, places = np.unique(np.concatenate([o[distinct] for o in owned]), return_inverse=True)
         totals = np.zeros(len(ids), np.uint64)
         np.add.at(totals, places, np.tile(rows[distinct], len(owned)))
-        return ids, totals, len(past) < len(rows)
+        return ids, totals, bool(past.all())
 
     def _find_people(self, experiments: Sequence[Experiment]) -> dict[str, str]:
-        """Write each experiment's people to the folder, and give their digests."""
+        """Write each experiment's people and their orders to the folder, and give the digests."""
         digests = {}
-        exposures = [partition for partition in self._partitions if partition.type == "exposure"]
         for first in range(0, len(experiments), _EXPERIMENTS_AT_ONCE):
             some = experiments[first : first + _EXPERIMENTS_AT_ONCE]
             own = {e.key: self._hash_of(e) for e in some}
             found = {key: [hashed] for key, hashed in own.items()}
-            for partition, keys in self._readers(some, exposures):
+            for partition, readers in self._readers(some, self._of_type("exposure")):
                 users, named = self._read([partition], 'HASH("user")', _SECOND_OWNER["exposure"])
-                for key in keys:
+                for key in (experiment.key for experiment in readers):
                     found[key].append(np.unique(users[named == own[key][0]]))
-            for key, parts in found.items():
-                ids = with_linked(np.concatenate(parts), *self._claims)
+            people = {
+                k: with_linked(np.concatenate(v), *self._claims[:2]) for k, v in found.items()
+            }
+            for key, orders in self._orders_of(some, people).items():
+                ids = np.union1d(people[key], orders)
                 digests[key] = _digest_of(ids.tobytes())
                 path = self._people_file(key, digests[key])
                 shutil.rmtree(path.parent, ignore_errors=True)
@@ -178,10 +185,33 @@ class Fingerprints:
                 path.with_name("draft.npy").replace(path)
         return digests
 
+    def _orders_of(
+        self, experiments: Sequence[Experiment], people: Mapping[str, Hashes]
+    ) -> dict[str, Hashes]:
+        found = {key: [_NONE] for key in people}
+        for partition, readers in self._readers(experiments, self._of_type("conversion")):
+            users, orders = self._read([partition], 'HASH("user")', _ORDER)
+            for one in readers:
+                if partition.day in spans_read(one, None)["exposure"]:
+                    found[one.key].append(orders[positions(users, people[one.key]) >= 0])
+        return {key: np.concatenate(parts) for key, parts in found.items()}
+
     @cached_property
     def _claims(self) -> list[Hashes]:
-        partitions = [partition for partition in self._partitions if partition.type == "identify"]
-        return self._read(partitions, 'HASH("user")', _SECOND_OWNER["identify"])
+        """Of every `identify`: its user, its alias, the two together, and its time."""
+        columns = 'HASH("user")', _SECOND_OWNER["identify"], _CLAIM, _TIME
+        return self._read(self._of_type("identify"), *columns)
+
+    @cached_property
+    def _first_claims(self) -> tuple[Hashes, Hashes]:
+        """The distinct claims in order, and when each was first made."""
+        claims, times = self._claims[2:]
+        by_time = np.argsort(times)
+        distinct, first = np.unique(claims[by_time], return_index=True)
+        return distinct, times[by_time[first]]
+
+    def _of_type(self, kind: str) -> list[Partition]:
+        return [partition for partition in self._partitions if partition.type == kind]
 
     def _hash_of(self, experiment: Experiment) -> Hashes:
         hashed = self._engine.fetch(f"SELECT {_EXPERIMENT.format(sql_text(experiment.key))}")
@@ -195,12 +225,12 @@ class Fingerprints:
 
     def _readers(
         self, experiments: Sequence[Experiment], partitions: Iterable[Partition]
-    ) -> Iterator[tuple[Partition, list[str]]]:
-        """Each partition that some of the experiments read, with their keys."""
+    ) -> Iterator[tuple[Partition, list[Experiment]]]:
+        """Each partition that some of the experiments read, with those."""
         spans = {experiment.key: spans_read(experiment, None) for experiment in experiments}
         for partition in partitions:
-            if keys := [key for key, own in spans.items() if partition.is_in(own)]:
-                yield partition, keys
+            if readers := [one for one in experiments if partition.is_in(spans[one.key])]:
+                yield partition, readers
 
     def _digest(self, partition: Partition) -> str:
         names = " ".join(file.name for file in self._files[partition])
@@ -217,10 +247,14 @@ class Fingerprints:
 
     def _tables(self, partition: Partition) -> Iterator[pa.Table]:
         yield from self._recent[partition]
-        for file in self._files[partition]:
-            with pq.ParquetFile(self._taken.local(file)) as parquet:
-                for batch in parquet.iter_batches(columns=_columns(partition), use_threads=False):
-                    yield pa.table(batch).select(_columns(partition))
+        columns = fields_of(partition.type)
+        for path in map(self._taken.local, self._files[partition]):
+            try:
+                with pq.ParquetFile(path) as parquet:
+                    for batch in parquet.iter_batches(columns=columns, use_threads=False):
+                        yield pa.table(batch).select(columns)
+            except (OSError, pa.ArrowException):
+                self._unreadable.add(partition)
 
     def _stored(self, key: str) -> _Fingerprint | None:
         stored = self._store.get("report-fingerprints", key)
@@ -231,8 +265,8 @@ class Fingerprints:
             self._store.put([Write("report-fingerprints", key, msgspec.json.encode(fingerprint))])
 
 
-def _columns(partition: Partition) -> list[str]:
-    return [*_COMMON, *_OWN.get(partition.type, ())]
+def _is_after_the_stop(experiment: Experiment, partition: Partition) -> bool:
+    return partition.day > (spans_read(experiment, None)["exposure"].last or partition.day)
 
 
 def _totals(sums: Mapping[str, _PartitionSum]) -> dict[str, int]:

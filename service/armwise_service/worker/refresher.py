@@ -5,8 +5,10 @@ It asks for one batch at a time and then looks again, so that no long job holds 
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -14,7 +16,7 @@ from armwise.model.experiment import Experiment
 from armwise_service.archive.archive import last_edited
 from armwise_service.log.rejections import read_rejected
 from armwise_service.log.report_status import ReportStatus
-from armwise_service.log.reports import is_changing
+from armwise_service.log.reports import Stamp, is_changing
 from armwise_service.storage import Storage
 from armwise_service.worker.reporter import KILLED, BatchOutcome, Problem, ReportBatch
 from armwise_service.worker.team import Team
@@ -34,6 +36,12 @@ _CLOCK_SECONDS = 900
 _SHORT_WAIT_SECONDS, _LONG_WAIT_SECONDS = 30, 900
 _LOOK_SECONDS = 2
 _CLEAN_RETRY_SECONDS = 60
+_URGENCY = {"running": 0, "paused": 0, "stopped": 1, "draft": 2}
+
+# "redo" is for a report whose definition has changed or that failed, and "redo_final" the same for
+# a final one. A running report with news needs a "refresh". A stopped one needs a "check" for news
+# of its own people, and is "outdated" if it has some.
+_Need = Literal["redo", "redo_final", "refresh", "check", "outdated"]
 
 logger = logging.getLogger(__name__)
 
@@ -78,8 +86,8 @@ class Refresher:
             self._clean_cache(edited)
         own = self._team.own(current)
         self._read_statuses()
-        # A status that is still `begun` was left by a worker that was killed.
-        self._note_failure([key for key in own if self._statuses[key].begun], KILLED)
+        # These were left when this worker was killed.
+        self._note_failure(self._begun(own), KILLED)
         self._confirm(own, now)
         if self._do_next(own, now):
             self._next_look = 0
@@ -93,55 +101,52 @@ class Refresher:
         else:
             self._cleaned = edited
 
-    def _do_next(self, own: Sequence[str], now: float) -> bool:
-        statuses, stamps = self._statuses, self._storage.reports.stamps()
+    def _need(self, key: str, stamp: Stamp | None, now: float) -> _Need | None:
+        experiment, status = self._experiments[key], self._statuses[key]
         moment = datetime.fromtimestamp(now, UTC)
+        state, changing = experiment.state_at(moment), is_changing(experiment, stamp, moment)
+        if self._is_edited(key) or status.failure:
+            return "redo_final" if state == "stopped" and not changing else "redo"
+        has_news = status.current < self._changed
+        if state != "stopped":
+            return "refresh" if has_news and state != "draft" else None
+        if status.outdated or (changing and self._clock_has_moved(key, now)):
+            return "outdated"
+        return "check" if has_news else None
+
+    def _do_next(self, own: Sequence[str], now: float) -> bool:
         ready = [key for key in own if not self._is_backing_off(key, now)]
-        ready.sort(key=lambda key: statuses[key].current)
-        running, stopped = self._running(ready, now), self._in_state(ready, now, "stopped")
-        redo = {key for key in ready if self._is_edited(key) or statuses[key].failure}
-        changing = {k for k in ready if is_changing(self._experiments[k], stamps.get(k), moment)}
+        moment, stamps = datetime.fromtimestamp(now, UTC), self._storage.reports.stamps()
+        ready.sort(key=lambda key: self._statuses[key].current)
+        ready.sort(key=lambda key: _URGENCY[self._experiments[key].state_at(moment)])
+        needs: dict[_Need | None, list[str]] = defaultdict(list)
+        for key in ready:
+            needs[self._need(key, stamps.get(key), now)].append(key)
 
-        stale = [k for k in running if k not in redo and statuses[k].current < self._changed]
-        routine = self._rested(stale, now)
-        just_stopped = [key for key in stopped if key in changing]
-        drafts = self._in_state(ready, now, "draft")
-        urgent = [key for key in (*running, *just_stopped, *drafts) if key in redo]
-        outdated = [
-            key
-            for key in stopped
-            if statuses[key].outdated or (key in changing and self._clock_has_moved(key, now))
-        ]
-        background = [key for key in stopped if key in redo and key not in changing]
-        if not background and now >= self._next_stopped:
-            background = outdated
-        unchecked = [
-            key
-            for key in stopped
-            if key not in redo and key not in outdated and statuses[key].current < self._changed
-        ]
-        check = unchecked if now >= self._next_check else []
-
-        can_spare = all(now - statuses[key].current < _AIMED_AGE_SECONDS for key in running)
-        wait = _SHORT_WAIT_SECONDS if can_spare else _LONG_WAIT_SECONDS
-        is_overdue = now > self._next_stopped + wait
-        if background and (is_overdue or not (routine or urgent)):
-            self._report_stopped(background, running, now)
+        running, routine = self._running(ready, now), self._rested(needs["refresh"], now)
+        stopped = needs["redo_final"] or (needs["outdated"] if now >= self._next_stopped else [])
+        check = needs["check"] if now >= self._next_check else []
+        if stopped and (self._stopped_are_overdue(running, now) or not (routine or needs["redo"])):
+            self._report_stopped(stopped, running, now)
         # The two take turns, so that many first reports do not leave the others stale.
-        elif urgent and (self._last_was_routine or not routine):
+        elif needs["redo"] and (self._last_was_routine or not routine):
             self._last_was_routine = False
-            self._report_running(urgent, [], own, now)
+            self._report_running(needs["redo"], [], own, now)
         elif routine:
             self._last_was_routine = True
             self._report_running(routine, check, own, now)
         # If a refresh is coming, the check waits to share its listing of the archive.
-        elif check and not stale:
+        elif check and not needs["refresh"]:
             self._run([], check, now)
         else:
-            if not outdated:
+            if not needs["outdated"]:
                 self._next_stopped = max(self._next_stopped, now)
             return False
         return True
+
+    def _stopped_are_overdue(self, running: Sequence[str], now: float) -> bool:
+        can_spare = all(now - self._statuses[key].current < _AIMED_AGE_SECONDS for key in running)
+        return now > self._next_stopped + (_SHORT_WAIT_SECONDS if can_spare else _LONG_WAIT_SECONDS)
 
     def _rested(self, keys: Sequence[str], now: float) -> list[str]:
         """Once one is due, those that are half rested go with it, and share its work."""
@@ -174,16 +179,16 @@ class Refresher:
         """Gives the CPU time of the reports, and the keys of those that were made."""
         revisions = {key: self._experiments[key].revision for key in keys}
         before = self._statuses
-        outcome = self._work(ReportBatch(revisions, list(check), asked=now, seconds=seconds))
+        batch = ReportBatch(revisions, list(check), now, seconds, worker=self._team.me)
+        outcome = self._work(batch)
         if check:
             rest = max(self._least_rest, _REST * outcome.check_cpu_seconds)
             self._next_check = now + rest
         self._read_statuses()
         if outcome.failure:
             logger.error("The reports could not be refreshed: %s", outcome.failure[1])
-            begun = [key for key in keys if self._statuses[key].begun]
             untouched = all(self._statuses[key] == before[key] for key in keys)
-            self._note_failure(keys if untouched else begun, outcome.failure)
+            self._note_failure(keys if untouched else self._begun(keys), outcome.failure)
         return outcome.cpu_seconds, [key for key in keys if self._statuses[key].made == now]
 
     def _confirm(self, own: Sequence[str], now: float) -> None:
@@ -216,6 +221,9 @@ class Refresher:
         stored = self._storage.report_statuses.all()
         self._statuses = {key: stored.get(key, ReportStatus()) for key in self._experiments}
 
+    def _begun(self, keys: Iterable[str]) -> list[str]:
+        return [key for key in keys if self._statuses[key].begun_by == self._team.me]
+
     def _is_edited(self, key: str) -> bool:
         return self._statuses[key].revision < self._experiments[key].revision
 
@@ -229,8 +237,5 @@ class Refresher:
         return made < max(stop.timestamp(), now - now % _CLOCK_SECONDS)
 
     def _running(self, keys: Iterable[str], now: float) -> list[str]:
-        return self._in_state(keys, now, "running", "paused")
-
-    def _in_state(self, keys: Iterable[str], now: float, *states: str) -> list[str]:
         moment = datetime.fromtimestamp(now, UTC)
-        return [key for key in keys if self._experiments[key].state_at(moment) in states]
+        return [k for k in keys if self._experiments[k].state_at(moment) in ("running", "paused")]

@@ -15,7 +15,6 @@ from armwise.incremental.cache import Cache, locked
 from armwise.model.experiment import Experiment
 from armwise.queries.duck import open_duckdb
 from armwise.queries.source import Limits
-from armwise_service.archive import reporting
 from armwise_service.archive.archive import Archive
 from armwise_service.archive.last_reports import LastReports
 from armwise_service.archive.report_events import ReportEvents, clean_cache, drop_unneeded
@@ -113,9 +112,9 @@ class _BatchWork:
             for experiment in experiments:
                 key = experiment.key
                 status = self._statuses.of(key)
-                self._statuses.put({key: replace(status, begun=True)})
+                self._statuses.put({key: replace(status, begun_by=batch.worker)})
                 try:
-                    self._store(taken, experiment, events, last_reports)
+                    self._store(experiment, events, last_reports)
                 except Exception as error:
                     # After an unforeseen error the engine may be broken, so the rest get a new one.
                     if self._fail(key, error) == "bug":
@@ -131,15 +130,9 @@ class _BatchWork:
         return made
 
     def _store(
-        self,
-        taken: DataSnapshot,
-        experiment: Experiment,
-        events: ReportEvents,
-        last_reports: LastReports,
+        self, experiment: Experiment, events: ReportEvents, last_reports: LastReports
     ) -> None:
-        made = reporting.make_report(
-            taken, experiment, events=events.of(experiment), limits=self._limits
-        )
+        made = events.report(experiment)
         # A verdict that was served must stand, so it is on record first.
         if made.unrecorded:
             raise OSError(made.unrecorded)

@@ -35,6 +35,8 @@ class ReportBatch(msgspec.Struct, frozen=True):
     seconds: float = 0
     # Instead of all that: remove from the cache what has been erased.
     clean_cache: bool = False
+    # The id of the worker that asks.
+    worker: str = ""
 
 
 class BatchOutcome(msgspec.Struct, frozen=True):

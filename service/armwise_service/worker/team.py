@@ -39,16 +39,15 @@ class Team:
     """A worker is in the team for as long as it renews its lease."""
 
     def __init__(self, leases: Leases) -> None:
-        self._leases = leases
+        self._leases, self.me = leases, leases.holder
 
     def heartbeat(self) -> None:
-        self._leases.take(_PRESENT + self._leases.holder, _PRESENT_SECONDS)
+        self._leases.take(_PRESENT + self.me, _PRESENT_SECONDS)
 
     def own(self, keys: Iterable[str]) -> list[str]:
         """This worker's share. When a worker joins or leaves, only its own share changes hands."""
-        me = self._leases.holder
-        workers = self._leases.holders(_PRESENT) | {me}
-        return [key for key in keys if _owner(key, workers) == me]
+        workers = self._leases.holders(_PRESENT) | {self.me}
+        return [key for key in keys if _owner(key, workers) == self.me]
 
 
 def _owner(key: str, workers: Iterable[str]) -> str:

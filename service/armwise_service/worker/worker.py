@@ -56,6 +56,9 @@ def work(settings: Settings, stop: threading.Event) -> None:
             worker.archive_log()
         except (LogUnavailableError, OSError) as error:
             logger.warning("Events are left in the log for the next worker: %s", error)
+        reporter.close()
+        with suppress(LogUnavailableError):
+            storage.report_statuses.abandon(team.me)
         tending.join()
 
 

@@ -200,8 +200,10 @@ def _from_data(
     from armwise_service.log.outbox import Outbox
 
     def job(experiment: "Experiment", events: ReportEvents) -> "Report":
-        own = events.of(experiment) if on_duckdb else None
-        made = make_report(taken, experiment, moment, events=own, **options)
+        if on_duckdb:
+            made = events.report(experiment, moment)
+        else:
+            made = make_report(taken, experiment, moment, **options)
         if made.unrecorded:
             _tell(f"what is new in {experiment.key} is not on record, as {made.unrecorded}")
         return made.report
