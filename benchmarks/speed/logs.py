@@ -178,7 +178,8 @@ def write(folder, setup, queries, *, start=START, experiments=(EXPERIMENT,), hel
         for query in queries:
             for table in grouped(map(_as_events, database.sql(query).to_arrow_reader(8192))):
                 later = pc.field("received") >= held_from if held_from else pc.scalar(False)
-                held.append(table.filter(later))
+                # An empty selection would keep all of its table in memory.
+                held += filter(len, [table.filter(later)])
                 writer.add(table.filter(~later))
         writer.publish()
     pq.write_table(pa.concat_tables(held), draft / HELD)
