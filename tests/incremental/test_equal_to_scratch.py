@@ -80,7 +80,7 @@ class Story:
 
     def refund(self):
         order = self.some_event("conversion")
-        self.add(event("refund", order["user"], 3, order=order.get("order") or "none", value=1))
+        self.add(event("refund", order["user"], 3, order=order.get("order") or "other", value=1))
 
     def dated_ahead(self):
         visit = event("visit", self.some_event("exposure")["user"], 0)
