@@ -119,16 +119,10 @@ class Cache:
         index = EventIndex(self._index)
         names = sorted({path.name.partition(".")[0] for path in self._rows.glob("*")})
         stores = [StoredRows(engine, self._rows / name) for name in names]
-        for stored in stores:
-            if stored.state and stored.state.index != index.id:
-                stored.delete()
-        stores = [stored for stored in stores if stored.state]
+        stores = _delete_unless(stores, lambda state: state.index == index.id)
         wanted = [*spans, *(stored.state.spans for stored in stores if stored.state)]
         following, erased = index.caught_up(engine, _sources(events), partial(_covers, wanted))
-        for stored in stores:
-            if stored.state and _lacks_events(following, stored.state.spans):
-                stored.delete()
-        stores = [stored for stored in stores if stored.state]
+        stores = _delete_unless(stores, lambda state: not _lacks_events(following, state.spans))
         if len(erased) > _MOST_ERASED:
             self.keep_only(())
         elif len(erased) and stores:
@@ -204,6 +198,14 @@ class _CachedEvents(Events):
             much = is_much(events, self._index)
             self._latest = key, None if much else self._fetch([ids, erased_from(state)])
         return self._latest[1]
+
+
+def _delete_unless(stores: list[StoredRows], usable: Callable[[State], bool]) -> list[StoredRows]:
+    """Gives those that are left."""
+    for stored in stores:
+        if stored.state and not usable(stored.state):
+            stored.delete()
+    return [stored for stored in stores if stored.state]
 
 
 def _covers(spans: Collection[Spans], kind: str, day: date) -> bool:

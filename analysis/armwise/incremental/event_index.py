@@ -145,7 +145,7 @@ class EventIndex:
         return found
 
     def _checked(self, kind: str) -> Iterator[pa.RecordBatch]:
-        for copy in (copy for copy in self._state.copies.values() if copy.type == kind):
+        for copy in self._copies_of(kind):
             total = 0
             for batch in read_copy(self._folder / copy.file):
                 total += checksum(batch)
@@ -155,7 +155,7 @@ class EventIndex:
 
     @cached_property
     def _claims(self) -> tuple[Hashes, Hashes]:
-        paths = self._paths(copy for copy in self._state.copies.values() if copy.type == "identify")
+        paths = self._paths(self._copies_of("identify"))
         return column_in(paths, "user_hash"), column_in(paths, "alias_hash")
 
     def _stored(self) -> _State | None:
@@ -182,6 +182,9 @@ class EventIndex:
         write_copy(path, tables())
         stat = made_durable(path)
         return _Copy(source.type, source.day, path.name, stat, rows, total, last_seen, last_time)
+
+    def _copies_of(self, kind: str) -> list[_Copy]:
+        return [copy for copy in self._state.copies.values() if copy.type == kind]
 
     def _paths(self, copies: Iterable[_Copy]) -> list[Path]:
         return [self._folder / copy.file for copy in copies]

@@ -67,4 +67,4 @@ def _copy(taken: DataSnapshot, reports: dict[str, StoredReport], copy: Settings)
         storage.definitions.offer(target.experiments())
         storage.prepare()
         for key, stored in reports.items():
-            LastReports(storage.log, target).using(key, stored)
+            LastReports(storage.log, target).adopt(key, stored)

@@ -55,9 +55,9 @@ class LastReports:
         if stamp and stamp.format == FORMAT:
             return
         if stored := self._reports.stored(key) or read_archived(self._archive, key):
-            self.using(key, stored)
+            self.adopt(key, stored)
 
-    def using(self, key: str, stored: StoredReport) -> None:
+    def adopt(self, key: str, stored: StoredReport) -> None:
         """Store a report that was made elsewhere, with what it decided if it is of format 1."""
         if (earlier := earlier_record(key, stored)) != Record():
             self._archive.records.refresh()

@@ -189,11 +189,12 @@ class Fingerprints:
         self, experiments: Sequence[Experiment], people: Mapping[str, Hashes]
     ) -> dict[str, Hashes]:
         found = {key: [_NONE] for key in people}
-        for partition, readers in self._readers(experiments, self._of_type("conversion")):
-            users, orders = self._read([partition], 'HASH("user")', _ORDER)
-            for one in readers:
-                if partition.day in spans_read(one, None)["exposure"]:
-                    found[one.key].append(orders[positions(users, people[one.key]) >= 0])
+        days = {one.key: spans_read(one, None)["exposure"] for one in experiments}
+        for partition in self._of_type("conversion"):
+            if keys := [key for key, span in days.items() if partition.day in span]:
+                users, orders = self._read([partition], 'HASH("user")', _ORDER)
+                for key in keys:
+                    found[key].append(orders[positions(users, people[key]) >= 0])
         return {key: np.concatenate(parts) for key, parts in found.items()}
 
     @cached_property
