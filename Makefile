@@ -10,7 +10,7 @@ test: install-dev redis  ## Run the tests; those that need `make tools` skip wit
 	@scripts/install-programs curl
 	$(BIN)/pytest -n auto --dist loadfile
 
-bench: install-dev redis  ## Measure speed and memory; BENCH="assign --rounds 3" picks rows and sizes
+bench: install-dev redis  ## Measure speed and memory; BENCH="serving --rounds 3" picks rows and sizes
 	@scripts/install-programs wrk
 	$(BIN)/python -m benchmarks.speed $(BENCH)
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import structs
 
-from armwise.model.experiment import Change, Experiment, Pause
+from armwise.model.experiment import Experiment, Pause
+from armwise.model.history import Change
 from armwise.stats import normal_bound
 from benchmarks.calibration.log import Log, moment
 

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.random import Generator
 
 from armwise.model.arm import Arm
-from armwise.model.experiment import Change, Experiment
+from armwise.model.experiment import Experiment
+from armwise.model.history import Change
 from armwise.model.plan import Plan
 from armwise.queries.source import HISTORY
 from benchmarks.calibration.log import KEY, START, Events, Log, Orders, Slates

@@ -20,7 +20,7 @@ from benchmarks.speed.rows import (
 )
 
 ROWS = {
-    "assign": serving.assign,
+    "serving": serving.against_bare_wsgi,
     "experiments": serving.many_experiments,
     "recommend": recommending.added_latency,
     "failing-arm": recommending.failing_arm,

@@ -170,7 +170,7 @@ def write(folder, setup, queries, *, start=START, experiments=(EXPERIMENT,), hel
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     archive = Archive(Settings(data=draft).archive_location)
-    archive.store_experiments(experiments)
+    archive.store_definitions(experiments)
     config = {"memory_limit": "4GB", "temp_directory": str(draft / "spill")}
     with duckdb.connect(config=config) as database, archive.writer() as writer:
         database.execute(f"CREATE MACRO start() AS TIMESTAMP '{start:%F %T}'; {_MACROS} {setup}")

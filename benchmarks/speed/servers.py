@@ -43,8 +43,8 @@ def armwise(*args, workers=WEB_WORKERS):
         yield service
 
 
-def bare_flask():
-    return _peer("peers.bare_flask", WEB_WORKERS)
+def bare_wsgi():
+    return _peer("peers.bare_wsgi", WEB_WORKERS)
 
 
 def recommender():

@@ -25,11 +25,11 @@ class Load:
     p99_ms: float
 
 
-def assign(url, key, seconds, *, experiments=1, rate=None):
-    """Ask for the arms of new users in the experiments e0, e1…: flat out, or at about a rate."""
+def serve(route, url, key, seconds, *, placements=1, rate=None):
+    """Ask for new users on the placements p0, p1…: flat out, or at about a rate."""
     connections = max(round(rate * (_REST_MS + 1) / 1000), 1) if rate else CONNECTIONS
-    arguments = (secrets.token_hex(4), experiments, _REST_MS if rate else 0)
-    return _run("assign", url, key, seconds, connections, arguments)
+    arguments = (secrets.token_hex(4), placements, _REST_MS if rate else 0)
+    return _run("serve", f"{url}/v1/{route}", key, seconds, connections, arguments)
 
 
 def events(url, key, seconds, bodies):
@@ -37,17 +37,17 @@ def events(url, key, seconds, bodies):
     with tempfile.NamedTemporaryFile(prefix="armwise-bench-") as file:
         file.write(b"\n".join(bodies))
         file.flush()
-        return _run("events", url, key, seconds, CONNECTIONS, [file.name])
+        return _run("events", f"{url}/v1/events", key, seconds, CONNECTIONS, [file.name])
 
 
-def _run(route, url, key, seconds, connections, arguments):
+def _run(script, url, key, seconds, connections, arguments):
     if not shutil.which("wrk"):
         raise WrongResultError("wrk is not on PATH: `make bench` installs it")
     command = [
         *("wrk", "--threads=1", f"--connections={connections}", f"--duration={seconds}s"),
-        *("--timeout=30s", "--script", f"{route}.lua"),
+        *("--timeout=30s", "--script", f"{script}.lua"),
         *("--header", f"Authorization: Bearer {key}", "--header", "Content-Type: application/json"),
-        *(f"{url}/v1/{route}", "--", *map(str, arguments)),
+        *(url, "--", *map(str, arguments)),
     ]
     output = subprocess.run(command, cwd=_SCRIPTS, stdout=subprocess.PIPE, check=True).stdout
     requests, microseconds, p99, errors = json.loads(output.splitlines()[-1])

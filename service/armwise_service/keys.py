@@ -3,7 +3,6 @@
 A role may have several keys at once, which is how one is replaced without downtime.
 """
 
-import hashlib
 import os
 import re
 import secrets
@@ -23,12 +22,13 @@ class Keys:
 
     def __init__(self, by_role: Mapping[Role, Sequence[str]]) -> None:
         self.by_role = by_role
-        # Looked up by digest, so that the time taken tells nothing about a key.
-        self._grants: dict[bytes, frozenset[Role]] = {}
+        # A dict compares two texts only if their salted hashes match, so the time that a look-up
+        # takes tells nothing about a key.
+        self._grants: dict[str, frozenset[Role]] = {}
         for role, keys in by_role.items():
             granted = frozenset(ROLES if role == "admin" else [role])
             for key in keys:
-                self._grants[_digest(key)] = self.grants(key) | granted
+                self._grants[key] = self.grants(key) | granted
 
     def first(self, role: Role) -> str | None:
         """The key that a client should use for a role."""
@@ -36,7 +36,7 @@ class Keys:
 
     def grants(self, key: str) -> frozenset[Role]:
         """The roles that a key may act in: none if it is unknown."""
-        return self._grants.get(_digest(key), frozenset())
+        return self._grants.get(key, frozenset())
 
 
 def variable(role: Role) -> str:
@@ -98,7 +98,3 @@ def _split(text: str, source: str) -> list[str]:
     if not all(key.isascii() and key.isprintable() for key in keys):
         raise InputError(f"{source} has a key that an HTTP header cannot carry: use plain ASCII")
     return keys
-
-
-def _digest(key: str) -> bytes:
-    return hashlib.blake2s(key.encode()).digest()

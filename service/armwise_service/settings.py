@@ -1,13 +1,21 @@
 """Where the service keeps what it stores, and the limits on that."""
 
+import os
 import sys
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+
+DEFAULT_URL = "http://127.0.0.1:8400"
 
 
 def variable(setting: str) -> str:
     """The environment variable of a setting."""
     return f"ARMWISE_{setting.upper()}"
+
+
+def as_url(address: str) -> str:
+    """A service's address, which may have been typed without its scheme or with a last slash."""
+    return (address if "://" in address else f"http://{address}").rstrip("/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +33,9 @@ class Settings:
     s3_wait_seconds: float = 180.0
     report_seconds: float = 30.0
     report_memory_mb: int = 1024
+    # Apprise URLs, which hold secrets.
+    notify: str | None = field(default=None, repr=False)
+    public_url: str | None = None
 
     @property
     def outbox_folder(self) -> Path:
@@ -54,6 +65,11 @@ class Settings:
     @property
     def archive_location(self) -> str:
         return self.archive or str(self.data / "archive")
+
+    @property
+    def console_url(self) -> str:
+        """Where people reach the console."""
+        return as_url(self.public_url or os.environ.get(variable("url")) or DEFAULT_URL)
 
     def environment(self) -> dict[str, str]:
         """These settings for a child process. An empty variable is an unset one."""

@@ -8,8 +8,9 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from armwise.errors import InputError
+from armwise_service.experiments.entries import Entries
 from armwise_service.log.base import LogBackend, LogUnavailableError
-from armwise_service.log.definitions import Definitions, Experiments, read_log
+from armwise_service.log.definitions import Definitions, read_log
 from armwise_service.log.outbox import Outbox
 from armwise_service.log.redis import RedisLog
 from armwise_service.log.rejections import Rejections
@@ -91,7 +92,7 @@ class Storage:
                 f"(or, if that Redis is gone for good, delete {marker})"
             )
 
-    def start(self, on_definitions: Callable[[Experiments], None] | None = None) -> None:
+    def start(self, on_definitions: Callable[[Entries], None] | None = None) -> None:
         """Load the definitions, then keep them current and the outbox drained."""
         # A web worker that waits here holds up assignments, and one that fails ends the service.
         # The poll reports either failure.
@@ -102,7 +103,7 @@ class Storage:
                 self.definitions.refresh()
         self.definitions.on_change = on_definitions
         if on_definitions:
-            on_definitions(self.definitions.current)
+            on_definitions(self.definitions.entries)
         jobs = (
             ("Reading the definitions", self.definitions.refresh, _POLL_SECONDS),
             ("Draining the outbox", self._drain, _DRAIN_SECONDS),

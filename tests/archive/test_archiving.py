@@ -154,7 +154,7 @@ def test_the_archive_alone_has_events_and_definitions(open_storage, redis_url, r
     storage.log.append(batch(1))
     archive_now(storage)
     revisions = [experiment("feed", 9), experiment("feed", 10), experiment("Feed")]
-    archive_of(storage).store_experiments(revisions)
+    archive_of(storage).store_definitions(revisions)
     client(redis_server).flushall()
     storage.settings.definitions_copy.unlink()
     with snapshot(storage.settings, all_days=True) as taken:

@@ -55,7 +55,7 @@ def test_its_experiment_keeps_its_checksum_and_is_reported(opened):
     with snapshot(opened.settings, ["feed"]) as taken:
         [experiment] = taken.experiments
         report = build_report(experiment, taken.events, taken.at)
-    assert archive_of(opened).experiments() == list(opened.definitions.current.values())
+    assert archive_of(opened).definitions() == list(opened.definitions.current.values())
     assert experiment == opened.definitions.current["feed"]
     assert (experiment.checksum, experiment.shipped) == ("961f50b2285dc234", "b")
     assert {arm: value.mean for arm, value in report.metrics["revenue"].arms.items()} == {

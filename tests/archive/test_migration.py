@@ -21,6 +21,7 @@ from armwise_service.archive.reporting import make_report
 from armwise_service.archive.retention import expire
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.assignment.assigner import Assigner
+from armwise_service.assignment.visitor import Visitor
 from armwise_service.log.base import FORMAT
 from armwise_service.storage import Storage
 from tests.archive.earlier import copy_stored
@@ -63,7 +64,7 @@ def test_arms_checksums_and_reports_are_as_they_were(old):
     reports, found = old.reports.all(), {}
     for key, experiment in old.definitions.current.items():
         assigner = Assigner(experiment)
-        arms = "".join(assigner.assign(f"u{n}", None, NOON).arm.name for n in range(24))
+        arms = "".join(assigner.assign(Visitor.of(f"u{n}"), NOON).arm.name for n in range(24))
         found[key] = experiment.checksum, reports[key].decision.verdict, arms
     assert found == RELEASED
 
@@ -165,11 +166,11 @@ def test_each_store_is_marked_with_the_new_format_when_it_is_first_written_to(ol
     archive = archive_of(old)
     former = archive.place.names("experiments")
     archive.claim(old.log)
-    archive.store_experiments(old.definitions.current.values())
+    archive.store_definitions(old.definitions.current.values())
     assert marks() == (FORMAT, FORMAT, FORMAT)
     # Release 0.1 reads that folder before any mark, and must get as far as its advice to upgrade.
     assert archive.place.names("experiments") == former
-    assert archive.experiments() == list(old.definitions.current.values())
+    assert archive.definitions() == list(old.definitions.current.values())
 
 
 @pytest.mark.parametrize("settings", ["redis"], indirect=True)

@@ -160,7 +160,7 @@ def test_a_verdict_that_cannot_be_recorded_is_printed_with_a_notice_but_not_serv
 def test_an_archive_that_is_read_without_its_log_gets_no_record(embedded, tmp_path):
     one_look_test(embedded)
     archive_now(embedded)
-    archive_of(embedded).store_experiments(embedded.definitions.current.values())
+    archive_of(embedded).store_definitions(embedded.definitions.current.values())
     made = report(Settings(data=tmp_path / "none", archive=embedded.settings.archive_location))
     assert (made.report.decision.verdict, record_of(embedded)) == ("ship", Record())
     assert "without the service's log" in made.unrecorded

@@ -109,5 +109,5 @@ def test_an_experiment_that_is_backdated_into_deleted_days_is_refused(embedded):
     archive_now(embedded)
     assert expire_at(embedded, 10, keep_days=7) == ["kept"]
     define(embedded, start=NOON)
-    with snapshot(embedded.settings, ["feed"], skip_expired=True) as taken:
+    with snapshot(embedded.settings, ["feed"], skip_gone=True) as taken:
         assert (taken.experiments, taken.expired) == ([], ["feed"])

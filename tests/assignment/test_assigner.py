@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from armwise_service.assignment.assigner import Reason
+from armwise_service.assignment.visitor import Visitor
 from tests.assignment.helpers import NOW, experiment, running
 
 PAST = "2026-03-01T12:00:00Z"
@@ -27,9 +28,9 @@ CASES = {
 def test_each_rule_gives_its_arm_and_explains_itself(reason):
     fields, attributes, arm, cause = CASES[reason]
     assigner = running(seed="seed", **fields)
-    got = assigner.assign("josé", attributes, NOW)
+    got = assigner.assign(Visitor.of("josé", attributes), NOW)
     assert (got.arm.name, got.reason, got.enrolled) == (arm, reason, reason == "bucketed")
-    assert cause in assigner.explain("josé", attributes, NOW)
+    assert cause in assigner.explain(Visitor.of("josé", attributes), NOW)
 
 
 @pytest.mark.parametrize(
@@ -47,8 +48,8 @@ def test_targeting_admits_by_value_whatever_its_spelling(wanted, admitted, kept_
     assigner = running(targeting={"it": wanted})
     for value in [*admitted, *kept_out, None]:
         expected = any(value is each for each in admitted)
-        assert assigner.assign("u", {"it": value}, NOW).enrolled == expected, value
-    assert assigner.assign("u", None, NOW).reason == "targeting"
+        assert assigner.assign(Visitor.of("u", {"it": value}), NOW).enrolled == expected, value
+    assert assigner.assign(Visitor.of("u"), NOW).reason == "targeting"
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_targeting_admits_by_value_whatever_its_spelling(wanted, admitted, kept_
     ],
 )
 def test_crawlers_stay_out_and_people_and_apps_enter(agent, crawler):
-    assert running().assign("u", {"user_agent": agent}, NOW).enrolled != crawler
+    assert running().assign(Visitor.of("u", {"user_agent": agent}), NOW).enrolled != crawler
 
 
 def test_the_checksum_is_the_same_in_every_release_and_follows_only_frozen_parts():

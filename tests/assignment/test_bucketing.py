@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from armwise_service.assignment.bucketing import arm_ranges, bucket, choose
+from armwise_service.assignment.visitor import Visitor
 from tests.assignment.helpers import NOW, cookie_cats_users, growthbook_arms, running
 from tests.support.needs import dataset
 
@@ -16,7 +17,7 @@ USERS = [f"user-{n}" for n in range(4000)]
 
 def enrolled_arms(assigner, users):
     """Each user's arm, or None for one who is left out."""
-    assignments = (assigner.assign(user, None, NOW) for user in users)
+    assignments = (assigner.assign(Visitor.of(user), NOW) for user in users)
     return [a.arm.name if a.enrolled else None for a in assignments]
 
 
@@ -86,7 +87,7 @@ def test_an_arm_of_weight_zero_is_empty_but_can_be_forced():
     arms = [{"name": "a"}, {"name": "qa", "weight": 0}, {"name": "b"}]
     assigner = running("x", arms=arms, overrides={"tester": "qa"})
     assert set(enrolled_arms(assigner, USERS)) == {"a", "b"}
-    assert assigner.assign("tester", None, NOW).arm.name == "qa"
+    assert assigner.assign(Visitor.of("tester"), NOW).arm.name == "qa"
 
 
 def test_experiments_of_one_layer_share_no_user_and_each_splits_evenly():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment, Pause
 from armwise_service.experiments import lifecycle
+from armwise_service.experiments.clashes import check_among
 from armwise_service.experiments.edit_history import signed, undone_by
 from armwise_service.experiments.lifecycle import ConflictError
 from tests.assignment.helpers import NOW, experiment
@@ -55,7 +56,8 @@ def test_a_whole_life_is_recorded():
         {"targeting": {"country": "DE"}},
         {"layer": {"name": "l", "range": [0, 1]}},
         {"start": "2026-01-01T00:00:00Z"},
-        {"traffic": 0.4},
+        {"placements": ["home"]},
+        {"bucket_by": "user"},
     ],
 )
 def test_the_start_freezes_what_would_change_the_result(edit):
@@ -123,15 +125,15 @@ def test_a_layer_is_free_only_beside_or_after_the_other_experiments():
         return started(key, layer={"name": name, "range": part})
 
     held = within("held", 0, 0.5)
-    lifecycle.check_among(within("beside", 0.5, 1), [held], hour(2))
-    lifecycle.check_among(within("elsewhere", 0, 1, name="cart"), [held], hour(2))
-    lifecycle.check_among(within("after", 0, 1), [lifecycle.stop(held, hour(2))], hour(3))
+    check_among(within("beside", 0.5, 1), [held], hour(2))
+    check_among(within("elsewhere", 0, 1, name="cart"), [held], hour(2))
+    check_among(within("after", 0, 1), [lifecycle.stop(held, hour(2))], hour(3))
     with pytest.raises(ConflictError, match="`layer` overlaps 'held'"):
-        lifecycle.check_among(within("over", 0.49, 1), [lifecycle.pause(held, hour(2))], hour(3))
+        check_among(within("over", 0.49, 1), [lifecycle.pause(held, hour(2))], hour(3))
     with pytest.raises(ConflictError, match="out of that draft"):  # a draft cannot be stopped
-        lifecycle.check_among(held, [draft(layer={"name": "home", "range": [0, 1]})], hour(2))
+        check_among(held, [draft(layer={"name": "home", "range": [0, 1]})], hour(2))
     with pytest.raises(ConflictError, match="only in case"):
-        lifecycle.check_among(draft("Held"), [held], hour(2))
+        check_among(draft("Held"), [held], hour(2))
 
 
 def test_a_started_experiments_stop_cannot_be_put_in_the_past():
@@ -173,7 +175,7 @@ def test_rates_and_currency_may_be_completed_but_not_changed():
 def test_a_seed_is_shared_only_within_a_layer_or_after_a_stop():
     def refused(one, *stored):
         try:
-            lifecycle.check_among(one, stored, hour(3))
+            check_among(one, stored, hour(3))
         except ConflictError as error:
             return str(error).startswith("`seed` is also that of")
         return False

@@ -8,7 +8,8 @@ import pytest
 from armwise.model.arm import Arm
 from armwise.model.events import Anchor
 from armwise_service.routing import connections
-from armwise_service.routing.recommender_client import MAX_REPLY_BYTES, RecommenderClient
+from armwise_service.routing.http_reply import MAX_REPLY_BYTES
+from armwise_service.routing.recommender_client import RecommenderClient
 from armwise_service.routing.slates import Answer, RecommenderError, SlateRequest
 from armwise_service.routing.wire_format import read_reply
 from tests.support.recommenders import FakeRecommender, answers, counts, hangs_up, trickles

@@ -90,9 +90,9 @@ def test_it_refuses_another_archive_than_the_logs(embedded, tmp_path):
 def test_definitions_pass_between_log_and_archive(embedded):
     define(embedded, "logged")
     archive = archive_of(embedded)
-    archive.store_experiments([experiment("archived")])
+    archive.store_definitions([experiment("archived")])
     worker_of(embedded).archive_log()
-    for held in (read_log(embedded.log), archive.experiments()):
+    for held in (read_log(embedded.log), archive.definitions()):
         assert sorted(e.key for e in held) == ["archived", "logged"]
 
 

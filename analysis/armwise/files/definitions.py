@@ -1,9 +1,9 @@
-"""An experiment's file: TOML as people save it, or the JSON that the service shows."""
+"""An experiment's or placement's file: TOML as people save it, or the service's own JSON."""
 
 import re
 import tomllib
 from datetime import UTC, date, datetime, time
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -13,6 +13,9 @@ from armwise.files.names import quoted
 from armwise.files.text import FilePath, read_text
 from armwise.model.definition import Definition
 from armwise.model.experiment import Experiment
+from armwise.model.placement import Placement
+
+T = TypeVar("T")
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # What a line that TOML refuses may hold -> what to do about it.
@@ -34,12 +37,22 @@ _SLIPS = {
 
 def read_experiment(path: FilePath) -> Experiment:
     """The experiment in a file, with its pauses and history where the file has them."""
-    fields = _load(path)
+    return _read(path, Experiment, "a definition needs `key`, `control` and two [[arms]]")
+
+
+def read_placement(path: FilePath) -> Placement:
+    """The placement in a file."""
+    return _read(path, Placement, "a placement needs a `name` and a [default]")
+
+
+def _read(path: FilePath, kind: type[T], needs: str) -> T:
+    if not (fields := _load(path)):
+        raise InputError(f"{path} is empty: {needs}")
     try:
         # By way of JSON's types, so that `params` holds what it would after a trip to the service.
-        return msgspec.convert(msgspec.to_builtins(fields), Experiment)
+        return msgspec.convert(msgspec.to_builtins(fields), kind)
     except msgspec.ValidationError as error:
-        raise InputError(f"{path}: {explain(error, fields, Experiment)}") from None
+        raise InputError(f"{path}: {explain(error, fields, kind)}") from None
 
 
 def read_definition(path: FilePath) -> Definition:
@@ -59,8 +72,6 @@ def _load(path: FilePath) -> dict[str, Any]:
         raise InputError(_toml_message(path, text, str(error))) from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be a definition") from None
-    if not fields:
-        raise InputError(f"{path} is empty: a definition needs `key`, `control` and two [[arms]]")
     return fields | {name: _moment(fields[name]) for name in ("start", "stop") if name in fields}
 
 

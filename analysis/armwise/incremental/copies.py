@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from armwise.model.columns import EVENT_SCHEMA
+from armwise.model.columns import EVENT_SCHEMA, with_columns
 from armwise.queries.arrays import array_of, column_from
 from armwise.queries.duck import DuckDB
 from armwise.queries.engine import COMMON_FIELDS, SQL_NAMES, own_fields
@@ -37,7 +37,8 @@ def read_parquet(path: Path, kind: str) -> Iterator[pa.Table]:
     try:
         with pq.ParquetFile(path, read_dictionary=_REPEATING) as file:
             for group in range(file.num_row_groups):
-                yield file.read_row_group(group, fields_of(kind), use_threads=False)
+                stored = file.read_row_group(group, fields_of(kind), use_threads=False)
+                yield with_columns(stored, fields_of(kind))
     except (OSError, pa.ArrowException) as error:
         raise UnreadableFileError(path) from error
 

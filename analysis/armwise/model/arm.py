@@ -9,9 +9,9 @@ import msgspec
 from jmespath.exceptions import JMESPathError
 
 from armwise.errors import InputError
-from armwise.model.values import JsonObject, check_object
+from armwise.model.values import JsonObject, PlacementName, check_object
 
-PLACEHOLDER = re.compile(r"\{(user|count|anchor)\}")
+PLACEHOLDER = re.compile(r"\{(user|count|anchor|placement|context(?:\.[\w-]+)+)\}")
 # Only variables under this prefix, so that a definition cannot send out the service's own keys.
 SECRET = re.compile(r"\$\{(ARMWISE_SECRET_\w+)\}", re.ASCII)
 
@@ -31,6 +31,19 @@ _SET_BY_THE_CLIENT = frozenset(
 
 ArmName = Annotated[str, msgspec.Meta(min_length=1, max_length=100, pattern=r"^\S(.*\S)?$")]
 Text = Annotated[str, msgspec.Meta(min_length=1, max_length=2000)]
+Method = Literal["GET", "POST", "PUT"]
+Headers = Annotated[dict[str, Text], msgspec.Meta(max_length=20)]
+
+
+class ArmOnPlacement(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The fields of an arm that differ on one placement."""
+
+    params: JsonObject | None = None
+    url: Text | None = None
+    method: Method | None = None
+    body: JsonObject | list[Any] | None = None
+    headers: Headers | None = None
+    items: Text | None = None
 
 
 class Arm(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -45,10 +58,11 @@ class Arm(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     holdout: bool = False
     params: JsonObject = {}
     url: Text | None = None
-    method: Literal["GET", "POST", "PUT"] = "POST"
+    method: Method = "POST"
     body: JsonObject | list[Any] | None = None
-    headers: Annotated[dict[str, Text], msgspec.Meta(max_length=20)] = {}
+    headers: Headers = {}
     items: Text | None = None
+    placements: dict[PlacementName, ArmOnPlacement] = {}
 
     def __post_init__(self) -> None:
         if self.name.endswith("\n"):  # which the pattern's `$` lets through
@@ -70,13 +84,31 @@ class Arm(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
                 jmespath.compile(self.items)
             except (JMESPathError, RecursionError):
                 raise InputError("`items` is no JMESPath; an example is items[*].id") from None
+        self._check_placements()
+
+    def _check_placements(self) -> None:
+        for name in self.placements:
+            try:
+                self.on(name)
+            except InputError as error:
+                raise InputError(f"on the placement {name!r}, {error}") from None
+
+    def on(self, placement: str | None) -> "Arm":
+        """The arm as it is on a placement."""
+        if placement not in self.placements:
+            return self
+        own = msgspec.structs.asdict(self.placements[placement])
+        fields: dict[str, Any] = msgspec.structs.asdict(self) | {"placements": {}}
+        if own["method"] == "GET":
+            fields["body"] = None
+        return Arm(**fields | {name: value for name, value in own.items() if value is not None})
 
 
 def _check_placeholders(template: str, field: str) -> None:
     if unknown := _ANY_PLACEHOLDER.search(PLACEHOLDER.sub("", template)):
         raise InputError(
-            f"`{field}` has {unknown[0]}: only {{user}}, {{count}} and {{anchor}} are filled in, "
-            "and secrets only in `headers`"
+            f"`{field}` has {unknown[0]}: only {{user}}, {{count}}, {{anchor}}, {{placement}} and "
+            "{context.NAME} are filled in, and secrets only in `headers`"
         )
 
 

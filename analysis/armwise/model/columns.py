@@ -12,7 +12,8 @@ _TEXT, _NUMBER, _INSTANT = pa.string(), pa.float64(), pa.timestamp("us", tz="UTC
 _ANCHOR = pa.struct([("item", _TEXT), ("category", _TEXT), ("price", _NUMBER)])
 _LINE = pa.struct([("item", _TEXT), ("price", _NUMBER), ("quantity", _NUMBER), ("category", _TEXT)])
 
-# A field that an event's type lacks is null.
+# A field that an event's type lacks is null. A new one goes at the end, as CSV exports keep this
+# order, and older files are read `with_columns`.
 EVENT_SCHEMA = pa.schema(
     {
         "type": _TEXT,
@@ -44,9 +45,11 @@ EVENT_SCHEMA = pa.schema(
         "alias": _TEXT,
         "question": _TEXT,
         "properties": _TEXT,
+        "placement": _TEXT,
     }
 )
 JSON_COLUMNS = ("attributes", "properties")
+_FIRST_COLUMNS = EVENT_SCHEMA.get_field_index("properties") + 1
 
 _STORED_AS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(JSON_COLUMNS, lambda value: msgspec.json.encode(value, order="sorted")),
@@ -61,6 +64,24 @@ def to_table(events: Sequence[BaseEvent]) -> pa.Table:
     for event in events:
         by_type.setdefault(type(event), []).append(event)
     return pa.Table.from_batches([_batch(group) for group in by_type.values()], EVENT_SCHEMA)
+
+
+def are_our_columns(names: Sequence[str]) -> bool:
+    """Whether a table has the columns that this release writes, or that an earlier one wrote."""
+    ours: list[str] = EVENT_SCHEMA.names
+    return list(names) == ours[: max(len(names), _FIRST_COLUMNS)]
+
+
+def with_columns(stored: pa.Table, names: Sequence[str] = EVENT_SCHEMA.names) -> pa.Table:
+    """These columns of stored events. One that is younger than their file is null."""
+    return pa.table(
+        {
+            name: stored[name]
+            if name in stored.column_names
+            else pa.nulls(len(stored), EVENT_SCHEMA.field(name).type)
+            for name in names
+        }
+    )
 
 
 def from_table(table: pa.Table | pa.RecordBatch) -> Iterator[Event]:

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import Counter
-from typing import Annotated, Any, Literal
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
@@ -11,14 +12,18 @@ from armwise.model.arm import Arm
 from armwise.model.audience import Layer, Share, Targeting
 from armwise.model.events import Items
 from armwise.model.plan import Plan
-from armwise.model.values import Instant, Label, clean_id, clean_instant
+from armwise.model.values import Instant, Label, PlacementName, clean_id, clean_instant
 
 MAX_ARMS = 50
 MAX_OVERRIDES = 1000
+MAX_PLACEMENTS = 50
+# Longer than any holdback, whose users are followed for as long as it runs.
+NO_WINDOW = timedelta(days=36_500)
 
 # A key names a URL path, a file and a Prometheus label.
 Key = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=100)]
-Design = Literal["split", "interleave"]
+Design = Literal["split", "interleave", "holdback"]
+Timeout = Annotated[int, msgspec.Meta(ge=1, le=30_000)]
 
 
 class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -27,8 +32,14 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     key: Key
     hypothesis: Annotated[str, msgspec.Meta(max_length=2000)] = ""
     control: str
-    # "interleave" shows every user one slate merged from both arms.
+    # "interleave" shows every user one slate merged from both arms. In a "holdback" the control
+    # keeps what its placements served at its start, and the other arm gets all that comes later.
     design: Design = "split"
+    # The places in the app at which it runs.
+    placements: Annotated[list[PlacementName], msgspec.Meta(max_length=MAX_PLACEMENTS)] = []
+    # With "alias", a request's alias decides the arm if it has one, and else its user.
+    bucket_by: Literal["alias", "user"] = "alias"
+    on_harm: Literal["alert", "drop"] = "alert"
     traffic: Share = 1.0
     # The share of slates drawn at random from a longer list, with their propensities logged.
     explore: Share = 0.0
@@ -37,7 +48,7 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     # Forced users, for QA: user -> arm. Those who have not entered yet stay out of results.
     overrides: Annotated[dict[str, str], msgspec.Meta(max_length=MAX_OVERRIDES)] = {}
     fallback: Items = []
-    timeout_ms: Annotated[int, msgspec.Meta(ge=1, le=30_000)] = 200
+    timeout_ms: Timeout = 200
     seed: Label | None = None
     start: Instant | None = None
     stop: Instant | None = None
@@ -55,6 +66,7 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         if self.start and self.stop and self.stop < self.start:
             raise InputError("`stop` is before `start`")
         self._check_arms()
+        self._check_placements()
         self._check_design()
         self.plan.check_design(self.design, self.arm(self.control).holdout)
 
@@ -73,7 +85,38 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
                     f"`overrides` puts {user!r} in {forced!r}, but the arms are {', '.join(names)}"
                 )
 
+    def _check_placements(self) -> None:
+        self.placements = list(dict.fromkeys(self.placements))
+        for arm in self.arms:
+            if unlisted := arm.placements.keys() - set(self.placements):
+                raise InputError(
+                    f"the arm {arm.name!r} has a call for {min(unlisted)!r}, which `placements` "
+                    "does not list"
+                )
+
+    def _check_holdback(self) -> None:
+        if not self.placements:
+            raise InputError('`design` "holdback" needs `placements`')
+        if len(self.arms) != 2 or any(arm.holdout or not arm.weight for arm in self.arms):
+            raise InputError(
+                '`design` "holdback" needs two `arms` with weights: the control, which is held '
+                "back, and one for everyone else"
+            )
+        for arm in self.arms:
+            as_served = [arm.on(placement) for placement in self.placements]
+            if any(one.params or (one.url and arm.name != self.control) for one in as_served):
+                raise InputError(
+                    f"the arm {arm.name!r} of a holdback gets what its placements serve: leave "
+                    "its `url` and `params` out"
+                )
+        if self.explore:
+            raise InputError('`explore` cannot be used with `design` "holdback"')
+
     def _check_design(self) -> None:
+        if self.design != "split" and self.on_harm == "drop":
+            raise InputError(f'`on_harm` "drop" cannot be used with `design` "{self.design}"')
+        if self.design == "holdback":
+            self._check_holdback()
         if self.design != "interleave":
             return
         if len(self.arms) != 2 or any(arm.holdout for arm in self.arms):
@@ -86,6 +129,10 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     def arm(self, name: str) -> Arm:
         """The arm of that name, which must exist."""
         return next(arm for arm in self.arms if arm.name == name)
+
+    def on(self, placement: str | None) -> Self:
+        """The definition with its arms as they are on a placement."""
+        return msgspec.structs.replace(self, arms=[arm.on(placement) for arm in self.arms])
 
     @property
     def hash_seed(self) -> str:
@@ -105,10 +152,12 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             "design": None if self.design == "split" else self.design,
             "layer": self.layer,
             "targeting": self.targeting,
+            "placements": sorted(self.placements),
+            "bucket_by": None if self.bucket_by == "alias" else self.bucket_by,
         }
         return {name: value for name, value in optional.items() if value} | {
             "seed": self.hash_seed,
-            "arms": [[arm.name, arm.weight, arm.holdout, arm.params] for arm in self.arms],
+            "arms": list(map(_frozen_parts_of, self.arms)),
             "control": self.control,
             "plan": self.plan.frozen_settings(),
         }
@@ -120,6 +169,11 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         encoded = msgspec.json.encode(self.frozen_parts())
         parts = msgspec.json.Decoder(float_hook=_number).decode(encoded)
         return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
+
+
+def _frozen_parts_of(arm: Arm) -> list[Any]:
+    params = {name: on.params for name, on in arm.placements.items() if on.params is not None}
+    return [arm.name, arm.weight, arm.holdout, arm.params, *filter(None, [params])]
 
 
 def _number(text: str) -> float:

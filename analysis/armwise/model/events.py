@@ -113,6 +113,7 @@ class Impression(BaseEvent, kw_only=True):
     request: Id
     items: Items
     experiment: OptionalId = None
+    placement: OptionalId = None
     scores: list[Number] | None = None
     predictions: list[Number] | None = None
     propensities: list[Probability] | None = None
@@ -128,6 +129,7 @@ class Impression(BaseEvent, kw_only=True):
     def _clean(self) -> None:
         self.request = required_identity(self.request, "request")
         self.experiment = optional_id(self.experiment, "experiment")
+        self.placement = optional_id(self.placement, "placement")
         self.items = clean_ids(self.items, "items")
         if self.model is not None:
             self.model = optional_id(self.model, "model")

@@ -1,16 +1,16 @@
 """A definition together with what has happened to it."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 
 from armwise.errors import InputError
 from armwise.model.definition import Definition
+from armwise.model.history import Change, Moment
 
 State = Literal["draft", "running", "paused", "stopped"]
-Action = Literal["create", "update", "start", "pause", "resume", "stop", "unblind"]
-Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+DropCause = Literal["request", "harm", "loser"]
 
 
 class Pause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,15 +28,20 @@ class Pause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.start <= moment and (self.end is None or moment < self.end)
 
 
-class Change(msgspec.Struct, frozen=True):
-    """One entry of the history. `fields` maps each changed field to [before, after]."""
+class Drop(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An arm was switched off for good: on `request`, on a `harm` alert, or as a `loser`."""
 
+    arm: str
     at: Moment
-    action: Action
-    revision: int
-    fields: dict[str, tuple[Any, Any]] = {}
-    # As the caller named itself: keys do not tell people apart.
-    by: str | None = None
+    cause: DropCause = "request"
+
+
+class Lowering(msgspec.Struct, frozen=True):
+    """From `start` until the next change, only the share `kept` of the entrants had their arm."""
+
+    start: datetime
+    end: datetime | None
+    kept: float
 
 
 class Experiment(Definition, kw_only=True):
@@ -46,9 +51,29 @@ class Experiment(Definition, kw_only=True):
     state: State = "draft"
     revision: int = 0
     pauses: list[Pause] = []
+    # In the order in which they were made, on which the spreading of their users depends.
+    drops: list[Drop] = []
     shipped: str | None = None
+    # The shipped arm goes only to users whom `targeting` admits.
+    ship_targeted: bool = False
+    # Its placements have gone back to what they served before it.
+    unshipped: bool = False
     unblinded: Moment | None = None
+    archived: bool = False
     history: list[Change] = []
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        droppable = {arm.name for arm in self.arms} - {self.control}
+        if len(droppable.intersection(self.dropped)) < len(self.drops):
+            raise InputError("`drops` must name arms other than the control, each once")
+        if (moments := [drop.at for drop in self.drops]) != sorted(moments):
+            raise InputError("`drops` must be in order of time")
+
+    @property
+    def dropped(self) -> dict[str, datetime]:
+        """When each dropped arm was dropped."""
+        return {drop.arm: drop.at for drop in self.drops}
 
     def state_at(self, moment: datetime) -> State:
         """The state that the recorded times give at a moment."""
@@ -83,6 +108,25 @@ class Experiment(Definition, kw_only=True):
             (change.at, change.fields[field][0])
             for change in self.history
             if since and change.at > since and field in change.fields
+        ]
+
+    @property
+    def chosen_at(self) -> datetime | None:
+        """When it chose its shipped arm or its control for its placements. None if it does not."""
+        if self.stop is None or self.unshipped or self.design == "holdback":
+            return None
+        return max([self.stop, *(c.at for c in self.history if c.action == "stop")])
+
+    @property
+    def lowerings(self) -> list[Lowering]:
+        """Each time that `traffic` was lowered after the start."""
+        edits = self.edits_of("traffic")
+        after = [*(traffic for _, traffic in edits[1:]), self.traffic]
+        ends = [*(at for at, _ in edits[1:]), None]
+        return [
+            Lowering(at, end, new / old)
+            for (at, old), new, end in zip(edits, after, ends, strict=False)
+            if new < old
         ]
 
     @property

@@ -13,6 +13,7 @@ from armwise.model.values import Amount, Label, Number
 
 _DEFAULT_PRIMARY = "conversion"
 _PREFERENCE = INTERLEAVING[0].name
+_OF_A_VERDICT = frozenset({"days", "users", "window_days", "blind"})
 
 # It names a column of a spreadsheet and a Prometheus label.
 OwnName = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$(?!\n)", max_length=60)]
@@ -34,6 +35,8 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     cutoff: Annotated[int, msgspec.Meta(ge=1, le=500)] = 10
     liked: Number = 4
     blind: bool = False
+    # At each look, the treatments that trail are dropped, so that the others get their users.
+    drop_losers: bool = False
     expected_lift: Annotated[float, msgspec.Meta(gt=-1, le=1000)] | None = None
     catalogue_size: Annotated[int, msgspec.Meta(ge=1, le=10**12)] | None = None
     # Exposure attributes by which the primary effect is broken down.
@@ -94,6 +97,12 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
     def check_design(self, design: str, holdout_control: bool = False) -> None:
         """Refuse a plan that the design could never judge."""
+        if design != "split" and self.drop_losers:
+            raise InputError(f'`plan.drop_losers` cannot be used with `design` "{design}"')
+        if design == "holdback" and (unused := self.settings().keys() & _OF_A_VERDICT):
+            raise InputError(
+                f"a holdback has no window, end or verdict: leave `plan.{min(unused)}` out"
+            )
         if design == "interleave":
             if self.primary not in (_DEFAULT_PRIMARY, _PREFERENCE) or self.guardrails:
                 raise InputError(

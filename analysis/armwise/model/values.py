@@ -27,6 +27,10 @@ Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=MAX_MAGNITUDE)]
 Label = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_BYTES)]
 JsonObject = dict[str, Any]
+# It names a URL path, a file and a Prometheus label.
+PlacementName = Annotated[
+    str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)", max_length=100)
+]
 
 # Two spellings arrive; each struct's __post_init__ leaves only the first.
 if TYPE_CHECKING:

@@ -40,6 +40,8 @@ class Setting:
         start: datetime | None,
     ) -> Self:
         """By default it starts as defined or today, and users come as fast as in the population."""
+        if definition.design == "holdback":
+            raise InputError("a holdback has no end and no verdict, so there is nothing to plan")
         start = (start or definition.start or midnight(datetime.now(UTC).date())).astimezone(UTC)
         fields = {name: getattr(definition, name) for name in Definition.__struct_fields__}
         rules = Rules.from_plan(Experiment(**fields))

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from armwise.metrics.metric import Metric
 from armwise.metrics.quantities import DAY, sql_text
+from armwise.model.definition import NO_WINDOW
 from armwise.model.experiment import Experiment
 from armwise.model.plan import Plan
 
@@ -63,21 +64,28 @@ class ReportScope:
     forced: tuple[Forced, ...] = ()
     # A definition with no history does not say since when its users have been forced.
     forced_undated: bool = False
+    # Each dropped arm's number, with the moment of its drop.
+    drops: tuple[tuple[int, int], ...] = ()
+    # For a holdback: its placements.
+    holds_back: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, experiment: Experiment, as_of: datetime) -> Self:
         """The scope of an experiment's report."""
+        arms = tuple(arm.name for arm in experiment.arms)
         return cls(
             plan=experiment.plan,
             as_of=micros(as_of),
             key=experiment.key,
-            arms=tuple(arm.name for arm in experiment.arms),
+            arms=arms,
             control=experiment.control,
             paired=experiment.design == "interleave",
             start=micros(experiment.start) if experiment.start else 0,
             stop=micros(experiment.stop) if experiment.stop else FOREVER,
             forced=_forced(experiment),
             forced_undated=not experiment.history,
+            drops=tuple((arms.index(drop.arm), micros(drop.at)) for drop in experiment.drops),
+            holds_back=tuple(experiment.placements) if experiment.design == "holdback" else (),
         )
 
     @property
@@ -88,7 +96,7 @@ class ReportScope:
     @property
     def window(self) -> int:
         """The length of a user's window."""
-        return micros(timedelta(days=self.plan.window_days))
+        return micros(NO_WINDOW if self.holds_back else timedelta(days=self.plan.window_days))
 
     @property
     def treatment(self) -> str:
@@ -102,3 +110,11 @@ class ReportScope:
     def ours(self, column: str) -> str:
         """SQL for whether a column names this experiment."""
         return "TRUE" if self.key is None else f"COALESCE({column} = {sql_text(self.key)}, FALSE)"
+
+    def our_list(self, table: str = "") -> str:
+        """SQL for whether an impression is this experiment's: for a holdback, by its placement."""
+        prefix = table and f"{table}."
+        if not self.holds_back:
+            return self.ours(f"{prefix}experiment")
+        names = ", ".join(map(sql_text, self.holds_back))
+        return f"COALESCE({prefix}placement IN ({names}), FALSE)"

@@ -7,6 +7,7 @@ from rich.console import Console
 from armwise.render import numbers
 from armwise.render.console import cell, make_console, new_table
 from armwise.render.outline import units
+from armwise.render.outline.blocks import Block, Paragraph, TableBlock
 from armwise.render.outline.checks import advice, check_tally, check_title, finding, notable_checks
 from armwise.render.outline.comparisons import (
     FEW_ARMS,
@@ -25,6 +26,7 @@ from armwise.render.outline.primary import (
     forecast_table,
     guardrail_terms,
 )
+from armwise.render.outline.programme import dropped_section, holdback_section
 from armwise.render.outline.readings import ranked, treatments, users
 from armwise.render.outline.summary import summarise
 from armwise.render.plots import Tone
@@ -42,11 +44,12 @@ def print_report(report: Report, console: Console | None = None) -> None:
     _checks(out, report)
     if not users(report):
         return
-    _forecasts(out, report)
+    _blocks(out, [*filter(None, [forecast_table(report)]), *holdback_section(report).blocks])
     _guardrails(out, report)
     _pooled(out, report)
-    if by_arm(report):
+    if by_arm(report) and treatments(report):
         _comparisons(out, report)
+    _blocks(out, dropped_section(report).blocks)
     _remarks(out, report)
 
 
@@ -79,14 +82,17 @@ def _checks(out: Console, report: Report) -> None:
         _say(out, f"{mark} {said}", style)
 
 
-def _forecasts(out: Console, report: Report) -> None:
-    if (found := forecast_table(report)) is None:
-        return
-    table = new_table(*(title.lower() for title in found.titles))
-    for row in found.rows:
-        table.add_row(*(cell(one.text) for one in row))
-    out.print()
-    out.print(table)
+def _blocks(out: Console, blocks: Sequence[Block]) -> None:
+    for place, block in enumerate(blocks):
+        if not place or isinstance(block, TableBlock):
+            out.print()
+        if isinstance(block, Paragraph):
+            _say(out, block.text, "dim" if block.note else "")
+        elif isinstance(block, TableBlock):
+            table = new_table(*(title.lower() for title in block.titles), left=min(block.numeric))
+            for row in block.rows:
+                table.add_row(*(cell(f"{c.text} ({c.note})" if c.note else c.text) for c in row))
+            out.print(table)
 
 
 def _guardrails(out: Console, report: Report) -> None:
@@ -106,7 +112,7 @@ def _pooled(out: Console, report: Report) -> None:
     if not pooled(report):
         return
     out.print()
-    if report.design == "split":
+    if report.design != "interleave":
         entered = [f"{name} {numbers.count(arm.users)}" for name, arm in report.arms.items()]
         _say(out, f"Users by arm: {listed(entered, most=len(entered))}")
     table = new_table("metric", "all arms together")

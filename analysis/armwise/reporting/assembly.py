@@ -1,5 +1,7 @@
 """Puts a report together from a study of its log."""
 
+from datetime import timedelta
+
 import msgspec
 
 from armwise.metrics import needs
@@ -12,7 +14,7 @@ from armwise.queries.moments import ALL_AS_ONE_ARM
 from armwise.queries.observed import JudgedMetrics
 from armwise.queries.scope import moment
 from armwise.queries.study import Study
-from armwise.reporting import breakdowns, checks
+from armwise.reporting import breakdowns, checks, side_by_side
 from armwise.reporting.breakdowns import WEEK
 from armwise.reporting.by_arm import MetricByArm, read
 from armwise.reporting.holdout import REVENUE_AND_ATTRIBUTED, bought_anyway
@@ -36,10 +38,13 @@ from armwise.stats import corrected, pool
 from armwise.stats.shrinkage import Prior
 from armwise.verdict import Subset
 from armwise.verdict.doubts import untested_arms
+from armwise.verdict.dropping import split_of
 from armwise.verdict.harm import cutoffs_so_far, so_far
 
 # Only so that it is tallied: the most active users are those with the most of it.
 _ACTIVITY = Metric(name="signs of activity", about="", numerator=Tally("activity"), covariate=None)
+# An app that assigns by itself fetches the definition only now and then.
+_DROP_REACHES_APPS = timedelta(minutes=5)
 _OTHER_CAP = {"revenue": ("with a cap", "revenue_capped"), "revenue_capped": ("no cap", "revenue")}
 
 
@@ -49,8 +54,10 @@ class Assembly:
     def __init__(
         self, study: Study, experiment: Experiment, record: Record, prior: Prior | None
     ) -> None:
-        self.study, self.experiment = study, experiment
-        self.as_of, self.split = moment(study.scope.as_of), experiment.design == "split"
+        self.as_of, self.split = moment(study.scope.as_of), experiment.design != "interleave"
+        self.is_holdback = experiment.design == "holdback"
+        drops = [drop for drop in experiment.drops if drop.at <= self.as_of]
+        self.study, self.experiment = study, msgspec.structs.replace(experiment, drops=drops)
         self.entrants = study.entrants(experiment.pauses)
         self.chosen = chosen = select_metrics(study, experiment, self.entrants.first)
         self.before = before_exposure(chosen.primary)
@@ -93,7 +100,7 @@ class Assembly:
     def report(self, rejected: int | None) -> Report:
         """All parts. A blind report never computes those that show an outcome by arm."""
         experiment, primary, first = self.experiment, self.chosen.primary, self.entrants.first
-        metrics = self._metrics()
+        metrics, rules = self._metrics(), self.judgement.rules
         report = Report(
             experiment=experiment.key,
             as_of=self.as_of,
@@ -101,6 +108,7 @@ class Assembly:
             primary=primary.name,
             hypothesis=experiment.hypothesis,
             design=experiment.design,
+            placements=experiment.placements,
             state=experiment.state_at(self.as_of) if experiment.start or not first else None,
             start=experiment.start,
             stop=experiment.stop,
@@ -124,6 +132,9 @@ class Assembly:
             decision=self.judgement.decision,
             retention_curve=retention_curve(metrics),
             last_week=self._last_week(),
+            dropped=side_by_side.dropped_arms(
+                self.users, experiment, rules, [] if self.blind else self.chosen.judged
+            ),
         )
         if self.blind or first is None:
             return report
@@ -134,12 +145,16 @@ class Assembly:
             over_time=breakdowns.over_time(self.users, whole, first),
             uncertainty=self._uncertainty() if self.split else {},
             bought_anyway=bought_anyway(experiment, self.table),
+            holdback=side_by_side.holdback(self.users, experiment, rules, self.chosen.judged, first)
+            if self.is_holdback
+            else None,
         )
 
     def _metrics(self) -> dict[str, MetricResult]:
         seen = self._read(SLATES_SEEN).arms
-        # An arm that only forced users reach would make every other's panel as small as its own.
-        slates = {arm: m for arm, m in seen.items() if m.n and self.experiment.shares[arm]}
+        # A dropped arm, or one that only forced users reach, would shrink every other's panel.
+        left = self.judgement.rules.weights_at(self.as_of)
+        slates = {arm: m for arm, m in seen.items() if m.n and left.get(arm)}
         totals = {arm: round(moments.total) for arm, moments in slates.items()}
         variety = self.users.variety(totals, pooled=self.blind) if totals else {}
         slate_users = {arm: moments.n for arm, moments in slates.items()}
@@ -167,6 +182,8 @@ class Assembly:
 
     def _as_judged(self, metric: Metric) -> MetricByArm:
         """On all users so far, with the extreme ones limited."""
+        if metric in self.chosen.also_timed:
+            return read(self.experiment, metric, self.users.now.measure([metric.name], Subset()))
         return read(self.experiment, metric, so_far(self.judgement.rules, self.users.now).metrics)
 
     def _checks(self, rejected: int | None) -> dict[str, Check | None]:
@@ -196,25 +213,40 @@ class Assembly:
             found["rejected_events"] = checks.rejected_events(rejected, inventory)
         if entrants.paused:
             found["paused"] = checks.paused(entrants)
+        if lowerings := [one for one in experiment.lowerings if one.start <= self.as_of]:
+            found["traffic_lowered"] = checks.lowered(len(lowerings))
+        if experiment.drops:
+            found["dropped_arms"] = self._check_of_drops()
         return found
 
     def _checks_of_the_split(self) -> dict[str, Check | None]:
+        split = split_of(self.judgement.rules, self.users.now, Subset())
+        found = {
+            "sample_ratio": checks.sample_ratio(split),
+            "two_arms": checks.two_arms(self.entrants),
+            "imbalance": checks.imbalance(self._read(self.before)) if self.before else None,
+        }
+        if self.is_holdback:
+            return found
         shown = self.entrants.first and not self.blind
         halves = (
             breakdowns.halves(self.users, self.experiment, self.chosen.primary) if shown else None
         )
-        return {
-            "sample_ratio": checks.sample_ratio(self.entrants.users, self.experiment.shares),
-            "two_arms": checks.two_arms(self.entrants),
-            "imbalance": checks.imbalance(self._read(self.before)) if self.before else None,
-            "fading": checks.fading(halves, blind=self.blind),
+        return found | {"fading": checks.fading(halves, blind=self.blind)}
+
+    def _check_of_drops(self) -> Check:
+        since = {
+            arm: self.users.now.users(Subset(entered_after=at + _DROP_REACHES_APPS))
+            for arm, at in self.experiment.dropped.items()
         }
+        entrants = max(sum(users.values()) for users in since.values())
+        return checks.dropped_arms(sum(users[arm] for arm, users in since.items()), entrants)
 
     def _checks_of_doubts(self) -> dict[str, Check | None]:
         now, rules = self.users.now, self.judgement.rules
         possible = {
-            "arm_gap": self.split,
-            "log_gap": True,
+            "arm_gap": self.split and not self.is_holdback,
+            "log_gap": not self.is_holdback,
             "fallback": self.split and self.chosen.named("fallback_rate"),
             "sign_ins": self.split and "identify" in self.chosen.inventory.types,
             "team_places": not self.split,
@@ -254,8 +286,9 @@ class Assembly:
         choice, name = _OTHER_CAP.get(primary.name, ("", ""))
         if other := self.chosen.named(name):
             others[choice] = self._read(other).arms
+        whole = self._as_judged(primary)
         return uncertainty(
-            self._as_judged(primary).arms,
+            {arm: whole.arms[arm] for arm in (experiment.control, *whole.others)},
             others,
             control=experiment.control,
             alpha=experiment.plan.alpha,

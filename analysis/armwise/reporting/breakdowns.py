@@ -32,7 +32,7 @@ _MAX_POINTS = 30
 def variations(rules: Rules, entrants: Entrants, doubts: Sequence[Doubt]) -> list[Variation]:
     """The other defensible choices of analysis, and those by which the doubts judge again."""
     found = []
-    if not rules.primary.mature_only:
+    if not (rules.primary.mature_only or rules.holdback):
         half = rules.primary.period / 2
         found.append(Variation(choice="half the window", ages=(timedelta(), half)))
     choice = "without the most active 0.1% of users"

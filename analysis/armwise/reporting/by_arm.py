@@ -9,6 +9,8 @@ from armwise.reporting.metric_rows import ByArm, effects_of
 from armwise.results.effects import Effect, Estimate
 from armwise.stats import Moments, estimate, pool, preference
 
+_DROPPED = "the arm was dropped, and its users were followed only until then"
+
 
 @dataclass(frozen=True)
 class MetricByArm:
@@ -17,7 +19,7 @@ class MetricByArm:
     experiment: Experiment
     metric: Metric
     arms: dict[str, Moments]
-    # Arm -> why it has no value.
+    # Arm -> why it has no value or, if it was dropped, no effect.
     reasons: dict[str, str]
 
     @property
@@ -27,8 +29,9 @@ class MetricByArm:
 
     @property
     def others(self) -> list[str]:
-        """The arms but the control."""
-        return [arm for arm in self.arms if arm != self.experiment.control]
+        """The arms that can be compared with the control."""
+        apart = (self.experiment.control, *self.experiment.dropped)
+        return [arm for arm in self.arms if arm not in apart]
 
     def effects(self) -> dict[str, Effect]:
         """Each arm against the control, not yet corrected."""
@@ -56,12 +59,16 @@ def read(experiment: Experiment, metric: Metric, group: Mapping[str, ByArm]) -> 
         [treatment] = (arm.name for arm in experiment.arms if arm.name != experiment.control)
         return MetricByArm(experiment, metric, {treatment: pool(found.values())}, {})
 
-    arms, reasons = {}, {}
+    arms, reasons, dropped = {}, {}, experiment.dropped
     for arm in experiment.arms:
         if arm.holdout and metric.of_slates:
             reasons[arm.name] = "a holdout arm shows no slates"
         elif metric.period_days and not any(moments.n for moments in found.values()):
             reasons[arm.name] = f"no user has had {metric.period_days} full days in the test yet"
+        elif metric.period_days and arm.name in dropped:
+            reasons[arm.name] = _DROPPED
         usable = arm.name in found and arm.name not in reasons
         arms[arm.name] = found[arm.name] if usable else Moments.empty()
+        if arm.name in dropped:
+            reasons.setdefault(arm.name, _DROPPED)
     return MetricByArm(experiment, metric, arms, reasons)

@@ -12,8 +12,7 @@ from armwise.reporting.by_arm import MetricByArm
 from armwise.reporting.limits import Limit
 from armwise.results.report import Check
 from armwise.stats import Contrast, Moments, contrast, holm, two_sided_p
-from armwise.stats import sample_ratio as test_sample_ratio
-from armwise.stats.split import LEVEL
+from armwise.stats.split import LEVEL, SampleRatio
 from armwise.verdict import SETTLING
 from armwise.verdict.doubts import Doubt
 from armwise.verdict.observations import Orders
@@ -46,11 +45,8 @@ def _of(count: int, total: int, things: str) -> str:
     return f"{count:,} of {total:,} {things}"
 
 
-def sample_ratio(
-    users: Mapping[str, int], shares: Mapping[str, float], *, read_once: bool = False
-) -> Check:
+def sample_ratio(result: SampleRatio, *, read_once: bool = False) -> Check:
     """Whether the arms have the shares of users that their weights plan."""
-    result = test_sample_ratio(users, shares)
     # For a finished test, the sequential one would pass a p as small as 0.00002.
     ok = (result.p is None or result.p >= LEVEL) if read_once else result.ok
     return _check(
@@ -133,7 +129,8 @@ def two_arms(entrants: Entrants) -> Check:
         entrants.in_two_arms <= _FEW * users,
         f"{_of(entrants.in_two_arms, users, 'users')} were seen in two arms, and count in the "
         "first.",
-        "They dilute the effect. Assign by one id that lasts across logins and devices.",
+        "They dilute the effect. Send the cookie id as `alias` once a user has signed in or, if "
+        'they sign in on many devices, set `bucket_by` to "user".',
         count=entrants.in_two_arms,
     )
 
@@ -146,6 +143,25 @@ def paused(entrants: Entrants) -> Check:
         "count, and the pause can only have weakened the effect."
     )
     return Check(ok=True, count=entrants.paused, detail=detail)
+
+
+def lowered(times: int) -> Check:
+    """Lowered traffic takes some entrants out of their arms. They stay, so this never fails."""
+    detail = (
+        f"`traffic` was lowered {'once' if times == 1 else f'{times} times'}. Those who had "
+        "entered still count, and that can only have weakened the effect."
+    )
+    return Check(ok=True, count=times, detail=detail)
+
+
+def dropped_arms(late: int, entrants: int) -> Check:
+    """Users who entered an arm after its drop, among all who entered since the first drop."""
+    return _check(
+        late <= _FEW * entrants,
+        f"{_of(late, entrants, 'users')} since the first drop entered an arm after its drop.",
+        "An app that assigns by itself must follow `drops` in the definition, or call /v1/assign.",
+        count=late,
+    )
 
 
 def of_doubts(doubts: Sequence[Doubt], possible: Sequence[str]) -> dict[str, Check]:

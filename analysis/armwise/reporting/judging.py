@@ -113,7 +113,7 @@ def _with_obstacles(decision: Decision, doubts: list[Doubt]) -> Decision:
     """Say now what would hold any verdict back, so that nobody waits for more users instead."""
     said = decision.looks[-1].held_back if decision.looks else []
     obstacles = [doubt for doubt in doubts if not doubt.variations and doubt.check not in said]
-    if decision.verdict != "continue" or not obstacles:
+    if decision.verdict != "continue" or decision.rule == "holdback" or not obstacles:
         return decision
     more = (f"No verdict can be given while {doubt.found}. {doubt.advice}" for doubt in obstacles)
     return replace(decision, why=" ".join([decision.why, *more]))

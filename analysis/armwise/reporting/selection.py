@@ -32,6 +32,8 @@ class ChosenMetrics:
     coming: list[Metric]
     primary: Metric
     guardrails: list[Metric]
+    # A holdback's revenue, which is followed over time like the judged metrics.
+    also_timed: list[Metric]
     left_out: dict[str, str]
     # The judged metrics for which the log has no events, each with what to send.
     unfed: dict[str, str]
@@ -40,7 +42,7 @@ class ChosenMetrics:
     @property
     def judged(self) -> list[Metric]:
         """Those that the verdict rests on."""
-        return list(dict.fromkeys([self.primary, *self.guardrails]))
+        return list(dict.fromkeys([self.primary, *self.guardrails, *self.also_timed]))
 
     def named(self, name: str) -> Metric | None:
         """The shown metric of that name."""
@@ -55,7 +57,7 @@ def select_metrics(
     primary = plan.metric(plan.primary_for(experiment.design))
     guardrails = [plan.metric(name) for name in plan.guardrails]
     judged = {metric.name: metric for metric in (primary, *guardrails)}
-    split, own = experiment.design == "split", list(map(plan.metric, plan.metrics))
+    split, own = experiment.design != "interleave", list(map(plan.metric, plan.metrics))
     offered = [*catalogue(plan.cutoff), *own] if split else list(INTERLEAVING)
     inventory = study.inventory([need for m in offered for need in m.needs], MAX_GOALS + 1)
     coming: list[Metric] = []
@@ -85,6 +87,9 @@ def select_metrics(
         coming=coming,
         primary=primary,
         guardrails=guardrails,
+        also_timed=[shown["revenue"]]
+        if experiment.design == "holdback" and "revenue" in shown
+        else [],
         left_out=left_out,
         unfed=unfed,
         inventory=inventory,

@@ -9,7 +9,7 @@ from armwise.results.effects import Estimate, Interval
 
 Verdict = Literal["continue", "ship", "keep_control", "inconclusive", "invalid"]
 # The last two mark a verdict that release 0.1 gave, and that stays on record.
-Rule = Literal["daily_looks", "fixed_horizon", "alpha_spending", "always_valid"]
+Rule = Literal["daily_looks", "fixed_horizon", "holdback", "alpha_spending", "always_valid"]
 GuardrailStatus = Literal["holds", "broken", "undecided"]
 
 
@@ -27,6 +27,8 @@ class Look(msgspec.Struct, frozen=True, kw_only=True):
     effects: dict[str, Estimate] | msgspec.UnsetType = msgspec.UNSET
     # What kept this look from a verdict that its z had reached: names of checks, or `later_users`.
     held_back: list[str] = []
+    # With `plan.drop_losers`: the arms that the service drops after this look.
+    losers: list[str] = []
 
 
 class Guardrail(msgspec.Struct, frozen=True, kw_only=True):

@@ -8,10 +8,10 @@ from msgspec import UNSET, UnsetType
 
 from armwise.metrics.metric import Better, Family, Unit
 from armwise.model.definition import Design
-from armwise.model.experiment import State
+from armwise.model.experiment import DropCause, State
 from armwise.model.plan import Plan
 from armwise.results.decision import Decision, Verdict
-from armwise.results.effects import Band, Effect, Estimate, Likelihood
+from armwise.results.effects import Band, Effect, Estimate, Interval, Likelihood
 
 
 class ArmSummary(msgspec.Struct, frozen=True, kw_only=True):
@@ -115,6 +115,41 @@ class BoughtAnyway(msgspec.Struct, frozen=True, kw_only=True):
     reason: str | None = None
 
 
+class SideBySide(msgspec.Struct, frozen=True, kw_only=True):
+    """A metric in the control and in one arm, over the same time. Extreme users are limited."""
+
+    control: Value
+    arm: Value
+    effect: Estimate
+
+
+class DroppedArm(msgspec.Struct, frozen=True, kw_only=True):
+    """The judged metrics on the users and events up to its drop. A blind report has none."""
+
+    at: datetime
+    cause: DropCause
+    metrics: dict[str, SideBySide] = {}
+
+
+class HoldbackPeriod(msgspec.Struct, frozen=True, kw_only=True):
+    """What everyone who had entered by `end` did from `start` until then."""
+
+    start: datetime
+    end: datetime
+    users: int
+    metrics: dict[str, SideBySide]
+    # The revenue that those who were not held back brought in beyond what they would have.
+    revenue_gained: float | None = None
+    revenue_gained_ci: Interval | None = None
+
+
+class Holdback(msgspec.Struct, frozen=True, kw_only=True):
+    """What the later tests and ships have been worth: in all, and by calendar week or month."""
+
+    total: HoldbackPeriod
+    periods: list[HoldbackPeriod]
+
+
 class LastWeek(msgspec.Struct, frozen=True, kw_only=True):
     """Where things stood seven days before `as_of`."""
 
@@ -133,6 +168,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     primary: str
     hypothesis: str = ""
     design: Design = "split"
+    placements: list[str] = []
     state: State | None = None
     start: datetime | None = None
     stop: datetime | None = None
@@ -156,3 +192,5 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     uncertainty: dict[str, Uncertainty] = {}
     bought_anyway: dict[str, BoughtAnyway] = {}
     last_week: LastWeek | None = None
+    dropped: dict[str, DroppedArm] = {}
+    holdback: Holdback | None = None

@@ -1,7 +1,7 @@
 """Whether users fell into the arms as the weights say."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,27 +23,37 @@ class SampleRatio:
 
 
 def sample_ratio(users: Mapping[str, int], weights: Mapping[str, float]) -> SampleRatio:
-    """Test the arms' sizes. Arms of weight 0 are left out, and empty ones kept in.
+    """Test the arms' sizes. Arms of weight 0 are left out, and empty ones kept in."""
+    return sample_ratio_by_period([(users, weights)])
+
+
+def sample_ratio_by_period(
+    periods: Iterable[tuple[Mapping[str, int], Mapping[str, float]]],
+) -> SampleRatio:
+    """The same for the entrants of several periods, each against the weights of its time.
 
     The Bayes factor of a Dirichlet mixture against the weights is a martingale, so by Ville's
     inequality a right split ever takes it past 1 ÷ `LEVEL` with a chance of at most `LEVEL`.
     """
-    arms = [arm for arm, weight in weights.items() if weight > 0]
-    seen = np.array([users.get(arm, 0) for arm in arms], dtype=float)
-    total = seen.sum()
-    if total == 0 or len(arms) < 2:
+    statistic, freedom, log_factors = 0.0, 0, np.zeros(len(_CONCENTRATIONS))
+    for users, weights in periods:
+        arms = [arm for arm, weight in weights.items() if weight > 0]
+        seen = np.array([users.get(arm, 0) for arm in arms], dtype=float)
+        total = seen.sum()
+        if total == 0 or len(arms) < 2:
+            continue
+        shares = np.array([weights[arm] for arm in arms]) / sum(weights[arm] for arm in arms)
+        statistic += ((seen - total * shares) ** 2 / (total * shares)).sum()
+        freedom += len(arms) - 1
+        prior = _CONCENTRATIONS * shares
+        log_factors += (
+            (special.gammaln(prior + seen) - special.gammaln(prior)).sum(axis=1)
+            - (special.gammaln(_CONCENTRATIONS + total) - special.gammaln(_CONCENTRATIONS))[:, 0]
+            - seen @ np.log(shares)
+        )
+    if not freedom:
         return SampleRatio(p=None, ok=True)
-    shares = np.array([weights[arm] for arm in arms]) / sum(weights[arm] for arm in arms)
-    statistic = ((seen - total * shares) ** 2 / (total * shares)).sum()
-
-    prior = _CONCENTRATIONS * shares
-    log_factors = (
-        (special.gammaln(prior + seen) - special.gammaln(prior)).sum(axis=1)
-        - (special.gammaln(_CONCENTRATIONS + total) - special.gammaln(_CONCENTRATIONS))[:, 0]
-        - seen @ np.log(shares)
-    )
     log_factor = np.logaddexp.reduce(log_factors) - math.log(len(log_factors))
     return SampleRatio(
-        p=clamp_p(special.chdtrc(len(arms) - 1, statistic)),
-        ok=bool(log_factor < -math.log(LEVEL)),
+        p=clamp_p(special.chdtrc(freedom, statistic)), ok=bool(log_factor < -math.log(LEVEL))
     )

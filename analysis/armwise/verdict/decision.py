@@ -7,10 +7,12 @@ from msgspec import structs
 
 from armwise.results.decision import Decision, Look
 from armwise.results.record import Record
-from armwise.stats import Moments, sample_ratio
+from armwise.stats import Moments, summarise
 from armwise.stats.shrinkage import Prior
 from armwise.verdict import wording
 from armwise.verdict.doubts import find_doubts, untested_arms
+from armwise.verdict.dropping import split_of
+from armwise.verdict.evidence import primary_evidence
 from armwise.verdict.forecast import forecasts
 from armwise.verdict.harm import harm_alerts, so_far
 from armwise.verdict.looks import take_look
@@ -39,16 +41,20 @@ def update_record(
         return record
     looks = list(record.looks)
     since = looks[-1].look.at if looks else (first_known or rules.start) - datetime.resolution
-    if record.verdict == "continue" and not record.earlier and _has_whole_windows(rules, now):
+    is_open = record.verdict == "continue" and not (record.earlier or rules.holdback)
+    if is_open and _has_whole_windows(rules, now):
         soonest = Calendar(rules, rules.start).soonest_look - datetime.resolution
         for at in midnights_after(max(since, soonest), now.at):
             if taken := take_look(rules, [look.progress for look in looks], known_at(at)):
                 looks.append(taken)
                 if taken.verdict != "continue":
                     break
-    # A harmful arm is often paused, after which its harm fades from the figures.
+    # A harmful arm is often paused, turned down or dropped, and then fades from the figures.
     paused = [pause.start for pause in rules.pauses if pause.start < now.at]
-    unseen = [at for at in paused[-1:] if not (record.looks and at < since)]
+    lowered = [one.start for one in rules.lowerings if one.start < now.at]
+    dropped = [drop.at - datetime.resolution for drop in rules.drops if drop.at <= now.at]
+    turns = sorted({*paused[-1:], *lowered[-1:], *dropped})
+    unseen = [at for at in turns if not (record.looks and at < since)]
     for observed in (*map(known_at, unseen), now):
         record = record.followed_by(Record(harm=harm_alerts(rules, so_far(rules, observed))))
     withdrawn = record.withdrawal or (withdrawal(rules, looks[-1], now) if looks else None)
@@ -64,17 +70,21 @@ def decide(
     stand_in: Moments | None = None,
 ) -> Decision:
     """What an up-to-date record says to do. `stand_in` is as for `outlook`."""
-    decision = _as_recorded(record)
-    users = now.users(Subset())
-    if not (rules.paired or sample_ratio(users, rules.weights).ok):
+    rules, decision = rules.at(now.at), _as_recorded(record)
+    if rules.holdback:
+        decision = structs.replace(decision, rule="holdback", why=_worth(rules, now))
+    if not (rules.paired or split_of(rules, now, Subset()).ok):
         decision = structs.replace(decision, verdict="invalid", arm=None, why=wording.WRONG_SPLIT)
-    elif decision.verdict == "continue" and not record.earlier:
+    elif decision.verdict == "continue" and not (record.earlier or rules.holdback):
         decision = _running(rules, record, now, decision, stand_in)
-    if decision.verdict not in ("continue", "invalid") and decision.looks:
+    if decision.verdict not in ("continue", "invalid") and decision.looks and rules.treatments:
         decision = _with_forecast(rules, record, now, decision, prior or Prior())
     if not is_blind(rules, record, decision, now.at):
         return decision
-    looks = [Look(at=k.at, users=k.users, share=k.share, bound=k.bound) for k in decision.looks]
+    looks = [
+        Look(at=look.at, users=look.users, share=look.share, bound=look.bound, losers=look.losers)
+        for look in decision.looks
+    ]
     return structs.replace(decision, looks=looks, guardrails=[])
 
 
@@ -116,6 +126,8 @@ def _running(
     """A test without a verdict: when it is looked at next, or that it never will be."""
     if rules.start is None:
         return structs.replace(decision, why=wording.NOT_STARTED)
+    if rules.dropped_treatments and not rules.treatments:
+        return structs.replace(decision, verdict="inconclusive", why=wording.all_dropped(rules))
     calendar = Calendar.of(rules, now)
     upcoming = next_look(calendar, record.looks[-1].progress if record.looks else {})
     ahead = outlook(calendar, now, stand_in)
@@ -140,6 +152,15 @@ def _running(
         next_look=upcoming,
         outlook=ahead,
     )
+
+
+def _worth(rules: Rules, now: Observations) -> str:
+    """What a holdback shows so far."""
+    if rules.start is None:
+        return wording.NOT_STARTED
+    found = primary_evidence(rules, so_far(rules, now), rules.treatments[0]).despite_skew
+    said = wording.worth(rules, summarise(found, rules.alpha) if found else None)
+    return said + wording.in_doubt(find_doubts(rules, now, Subset()))
 
 
 def _is_cut_short(calendar: Calendar, now: Observations, criterion: Criterion) -> bool:

@@ -42,16 +42,21 @@ class Doubt:
 
 def find_doubts(rules: Rules, observed: Observations, users: Subset) -> list[Doubt]:
     """Every doubt about these users' data."""
+    rules = rules.at(observed.at)
     return [doubt for finder in _FINDERS for doubt in finder(rules, observed, users)]
 
 
 def untested_arms(rules: Rules, observed: Observations, users: Subset) -> dict[str, float]:
     """The arms whose users mostly saw other lists than theirs, with the share that fell back."""
-    shares = _values(observed.fallbacks(users))
-    return {arm: share for arm, share in shares.items() if share > _MOSTLY and not rules.paired}
+    shares, left = _values(observed.fallbacks(users)), rules.weights_at(observed.at)
+    mostly = {arm: share for arm, share in shares.items() if share > _MOSTLY and arm in left}
+    return {} if rules.paired else mostly
 
 
 def _gaps(rules: Rules, observed: Observations, _: Subset) -> Iterator[Doubt]:
+    # Each ship is meant to change a holdback's split from that day on.
+    if rules.holdback:
+        return
     calendar, entry = Calendar(rules, observed.at), list(observed.entry_days())
     finders = [GapFinder(counts, entry, calendar) for counts in observed.daily_counts()]
     gaps = [] if rules.paired else [gap for finder in finders for gap in finder.in_one_arm()]

@@ -43,6 +43,18 @@ class Evidence:
         return self.criterion.sign * self.found.z
 
     @property
+    def despite_skew(self) -> Contrast | None:
+        """For where a skewed metric must still be read: with the larger of the two variances."""
+        if self.found is None or self.obstacle == "too_few":
+            return None
+        return self.found.cautious() if self.obstacle else self.found
+
+    @property
+    def is_telling(self) -> bool:
+        """A handful of buyers show no gain whatever the truth is."""
+        return self.found is not None and not self.found.exact and not self.obstacle
+
+    @property
     def gain(self) -> float:
         """The estimated improvement."""
         return 0.0 if self.found is None else self.criterion.sign * self.found.diff

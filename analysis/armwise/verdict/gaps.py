@@ -1,7 +1,7 @@
 """Finds the days on which events went missing, in one arm or in all."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -48,6 +48,8 @@ class GapFinder:
     def __init__(self, counts: DailyCounts, entry: list[EntryDay], calendar: Calendar) -> None:
         end = min(calendar.at - SETTLING, calendar.rules.stop or calendar.at)
         days = max((end - midnight(counts.first_day)) // DAY, 0)
+        if calendar.rules.drops:
+            counts, entry = _without_dropped_arms(counts, entry, calendar)
         self._counts, self._arms = counts, list(counts.events)
         self._user_days = user_days(counts, entry, days)
         # By arm, day and age.
@@ -59,6 +61,16 @@ class GapFinder:
         self._running = np.ones(days, dtype=bool)
         if calendar.rules.pauses:
             self._running &= [calendar.paused_share(self._day(n)) <= 0.5 for n in range(days)]
+        if calendar.rules.lowerings:
+            self._running &= np.array([self._kept(n, calendar) > 0.5 for n in range(days)], bool)
+
+    def _kept(self, day: int, calendar: Calendar) -> float:
+        """About the share of a day's users who still had their arm, once `traffic` was lowered."""
+        opens = midnight(self._day(day))
+        earliest = opens - self._counts.ages[1] * DAY
+        # A time with no traffic at all is a pause.
+        lowerings = (one for one in calendar.rules.lowerings if one.kept)
+        return math.prod(one.kept for one in lowerings if earliest < one.start < opens + DAY)
 
     def in_one_arm(self) -> list[Gap]:
         """Runs of days on which the split between the arms differs from that of the other days."""
@@ -207,6 +219,21 @@ class GapFinder:
 
     def _day(self, number: int) -> date:
         return self._counts.first_day + number * DAY
+
+
+def _without_dropped_arms(
+    counts: DailyCounts, entry: list[EntryDay], calendar: Calendar
+) -> tuple[DailyCounts, list[EntryDay]]:
+    """A dropped arm's events end, and that is no gap. The others have their share of the users."""
+    rules = calendar.rules
+    left = rules.weights_at(calendar.at)
+
+    def in_those_left(day: EntryDay) -> EntryDay:
+        then = rules.weights_at(min(midnight(day.day) + day.time_of_day * DAY, calendar.at))
+        return replace(day, users=round(day.users * sum(left.values()) / sum(then.values())))
+
+    events = {arm: of_arm for arm, of_arm in counts.events.items() if arm in left}
+    return replace(counts, events=events), list(map(in_those_left, entry))
 
 
 def user_days(counts: DailyCounts, entry: list[EntryDay], days: float) -> Floats:

@@ -31,6 +31,7 @@ def harm_alerts(rules: Rules, now: Snapshot) -> list[HarmAlert]:
     """
     if now.total == 0:
         return []
+    rules = rules.at(now.at)
     bound = sequence_bound(now.total, rules.alpha_per_arm / (1 + len(rules.guardrails)))
     alerts = []
     for arm in rules.treatments:
@@ -48,6 +49,6 @@ def harm_alerts(rules: Rules, now: Snapshot) -> list[HarmAlert]:
 
 
 def _score(evidence: Evidence, paired: bool) -> float:
-    if evidence.found and evidence.obstacle == "skewed" and not paired:
-        return evidence.criterion.sign * evidence.found.cautious().z
+    if (found := evidence.despite_skew) and not paired:
+        return evidence.criterion.sign * found.z
     return evidence.score

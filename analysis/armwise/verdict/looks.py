@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
+from msgspec import structs
+
 from armwise.results.decision import Verdict
 from armwise.results.record import Folds, Progress, RecordedLook
-from armwise.stats import normal_bound, sample_ratio, spending_bound
+from armwise.stats import normal_bound, spending_bound
 from armwise.stats.contrasts import FEW_USERS
 from armwise.verdict import wording
 from armwise.verdict.doubts import Doubt, find_doubts, untested_arms
-from armwise.verdict.evidence import Evidence
+from armwise.verdict.dropping import losers, split_of, users_of_dropped_arms
 from armwise.verdict.findings import Bounds, Finding, as_look, by_gain, examine
 from armwise.verdict.later_users import later_users_disagree
 from armwise.verdict.observations import Observations, Snapshot, Subset
@@ -39,9 +41,10 @@ _LATER_USERS = Doubt(
 
 def take_look(rules: Rules, past: Sequence[Reached], observed: Observations) -> RecordedLook | None:
     """The look at a midnight, given the `progress` of each earlier one. None if none is due."""
+    rules = rules.at(observed.at)
     calendar = Calendar.of(rules, observed)
     cutoffs = calendar.cutoffs(past[-1] if past else {})
-    if cutoffs is None:
+    if cutoffs is None or (rules.dropped_treatments and not rules.treatments):
         return None
     users = observed.users(Subset(entered_by=cutoffs[rules.primary.metric]))
     if not any(users.values()):
@@ -97,6 +100,7 @@ def _progress(
     calendar: Calendar, observed: Observations, cutoffs: Mapping[str, datetime], seen: Snapshot
 ) -> dict[str, Progress]:
     rules, found = calendar.rules, dict[str, Progress]()
+    left = rules.weights_at(observed.at)
     for criterion in rules.judged:
         cutoff, primary = cutoffs[criterion.metric], found.get(rules.primary.metric)
         if primary is None:
@@ -108,7 +112,9 @@ def _progress(
             # The last look waits until it has all the users that the primary metric has.
             short = min(entrants, (rules.planned_users or 1) - 1)
             share = calendar.share(criterion, cutoffs, short)
-        counted = sum(moments.n for moments in seen.metrics.get(criterion.metric, {}).values())
+        # After a drop: as many as the first split would need to give the arms that are left theirs.
+        arms = seen.metrics.get(criterion.metric, {}).items()
+        counted = round(sum(moments.n for arm, moments in arms if arm in left) / sum(left.values()))
         found[criterion.metric] = Progress(cutoff=cutoff, users=counted, share=share)
     return found
 
@@ -151,7 +157,7 @@ class _Look:
 
     def conclude(self) -> RecordedLook:
         rules = self.rules
-        if not (rules.paired or sample_ratio(self.snapshot.users, rules.weights).ok):
+        if not (rules.paired or split_of(rules, self.observed, self.users).ok):
             return self._recorded("invalid", wording.WRONG_SPLIT)
         last = all(progress.share >= 1 for progress in self.progress.values())
         held: tuple[_Claim, list[Doubt]] | None = None
@@ -184,7 +190,11 @@ class _Look:
         if last or not findings or not _futile(futility_bound(self.rules, share))(findings):
             return []
         expected = self.calendar.expected_entrants(self.observed.entry_days())
-        share = min(share, self.snapshot.total / max(expected, 1))
+        gone, judged_gone = (
+            users_of_dropped_arms(self.rules, self.observed, some)
+            for some in (Subset(), self.users)
+        )
+        share = min(share, (self.snapshot.total - judged_gone) / max(expected - gone, 1))
         bound = futility_bound(self.rules, share)
         futile, may_lose = _futile(bound), min(LOOKS_WORSE, -bound)
         if not futile(findings) or all(f.primary.score < may_lose for f in findings):
@@ -230,6 +240,13 @@ class _Look:
             return self._recorded("ship", why, arm=claim.arms[0], folds=folds)
         return self._recorded("keep_control", wording.kept(rules, self.findings), folds=folds)
 
+    def _may_drop(self) -> bool:
+        """A drop is for good, so none rests on data that is in doubt."""
+        rules, observed, everyone = self.rules, self.observed, Subset()
+        if not rules.drop_losers or len(rules.treatments) < 2:
+            return False
+        return split_of(rules, observed, everyone).ok and not find_doubts(rules, observed, everyone)
+
     def _caveats(self) -> str:
         """What a test that ends with no winner may have missed."""
         untested = untested_arms(self.rules, self.observed, self.users)
@@ -248,10 +265,13 @@ class _Look:
         share = self.progress[self.rules.primary.metric].share
         sound = verdict not in ("continue", "invalid") and not self.doubts
         lifts = {finding.arm: finding.primary.log_lift for finding in self.findings if sound}
+        look = as_look(
+            self.snapshot, self.findings, self.bounds, share, [d.check for d in held_back]
+        )
+        if verdict == "continue" and self._may_drop():
+            look = structs.replace(look, losers=losers(self.calendar, self.observed, self.findings))
         return RecordedLook(
-            look=as_look(
-                self.snapshot, self.findings, self.bounds, share, [d.check for d in held_back]
-            ),
+            look=look,
             progress=self.progress,
             verdict=verdict,
             arm=arm,
@@ -274,12 +294,7 @@ def _futile(bound: float) -> Callable[[Sequence[Finding]], bool]:
     return lambda findings: (
         bound > -math.inf
         and all(
-            finding.ruled_out or (_is_telling(finding.primary) and finding.primary.score < bound)
+            finding.ruled_out or (finding.primary.is_telling and finding.primary.score < bound)
             for finding in findings
         )
     )
-
-
-def _is_telling(evidence: Evidence) -> bool:
-    """A handful of buyers show no gain whatever the truth is."""
-    return evidence.found is not None and not evidence.found.exact and not evidence.obstacle

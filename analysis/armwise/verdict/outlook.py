@@ -12,6 +12,7 @@ from armwise.results.decision import Outlook
 from armwise.stats import Moments, pool
 from armwise.stats.contrasts import FEW_USERS
 from armwise.stats.moments import Floats
+from armwise.verdict.dropping import users_of_dropped_arms
 from armwise.verdict.gaps import user_days
 from armwise.verdict.observations import DailyCounts, EntryDay, Observations, Subset
 from armwise.verdict.power import Spread, detectable_lift
@@ -61,10 +62,13 @@ def outlook(
     # The first hours say little of a whole day, and less of a window.
     telling = rules.treatments and users and calendar.days_by(now.at) >= 1
     spread = _spread(rules, now, stand_in) if telling else None
+    # As many as the first split would need to give the arms that are left theirs.
+    compared = users - users_of_dropped_arms(rules, now, Subset())
+    compared = max(compared, 1) / sum(rules.weights_at(now.at).values()) if rules.drops else users
     return Outlook(
         last_look=max(last_look(calendar, end), midnight_from(now.at)),
         users=round(users),
-        detectable=detectable_lift(rules, spread, users, length) if spread else None,
+        detectable=detectable_lift(rules, spread, compared, length) if spread else None,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from armwise.results.decision import Forecast, Look, Verdict
+from armwise.results.effects import Estimate
 from armwise.results.record import RecordedLook
 from armwise.verdict.doubts import Doubt
 from armwise.verdict.findings import Finding
@@ -122,6 +123,28 @@ def ended_early(rules: Rules, looks: Sequence[Look], *, stopped: bool) -> str:
         f"The experiment stopped before its first look, which needs {_first_days(rules)} of "
         f"entrants who were followed for {_days(rules.primary.period)}, so nothing was judged."
     )
+
+
+def all_dropped(rules: Rules) -> str:
+    """A test with no treatment left."""
+    return (
+        f"Every treatment has been dropped ({_listed(rules.dropped_treatments)}), so nothing is "
+        f"left that could replace {rules.control}."
+    )
+
+
+def worth(rules: Rules, found: Estimate | None) -> str:
+    """What a holdback has measured on its primary metric."""
+    metric = rules.primary.metric
+    if found is None or found.lift is None or found.lift_ci is None:
+        return f"There is too little data on {metric} to say what the later changes are worth."
+    low, high = found.lift_ci
+    said = (
+        f"With all that has been tested and shipped since its start, {metric} is "
+        f"{_change(found.lift)} than for the users who are held back (plausibly from "
+        f"{_change(low)} to {_change(high)})."
+    )
+    return f"{said} That could still be chance." if low <= 0 <= high else said
 
 
 def cut_short(metrics: Sequence[str]) -> str:

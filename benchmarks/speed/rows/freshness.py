@@ -42,7 +42,7 @@ def report_ages(options):
         live_shop(settings.data, events, running=RUNNING, stopped=STOPPED)
         storage = stack.enter_context(closing(Storage(settings)))
         storage.prepare()
-        storage.definitions.offer(Archive.of(settings).experiments())
+        storage.definitions.offer(Archive.of(settings).definitions())
         storage.definitions.refresh()
         stopped = [f"feed-{number}" for number in range(RUNNING, RUNNING + STOPPED)]
         if not refresh_now(storage, *stopped):

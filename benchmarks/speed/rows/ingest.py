@@ -24,7 +24,7 @@ _WATCH_SECONDS = 0.05
 
 
 def events(options):
-    what = "events taken in a second {}, against bare Flask's requests"
+    what = "events taken in a second {}, against bare WSGI's requests"
     taken, archived, bare = _events(options, with_worker=True)
     yield Figure(what.format("with the worker on the same cores"), taken, bare, "≥ 25")
     yield Figure("the same, counting the time until the last is archived", archived, bare)
@@ -35,7 +35,7 @@ def events(options):
 def _events(options, *, with_worker):
     """Each round's events a second as taken in and as archived, and the bare route's requests."""
     bodies, args = _bodies(), servers.PROMPT_ARCHIVING if with_worker else ["--no-worker"]
-    with servers.armwise(*args) as service, servers.bare_flask() as bare_url:
+    with servers.armwise(*args) as service, servers.bare_wsgi() as bare_url:
         service.launch(definition("e0"))
         key = service.keys["app"]
         if with_worker:
@@ -49,7 +49,7 @@ def _events(options, *, with_worker):
             seconds = load.requests / load.per_second
             return sent, sent / seconds, sent / (seconds + time.perf_counter() - ended)
 
-        bare = partial(wrk.assign, bare_url, key, options.seconds)
+        bare = partial(wrk.serve, "assign", bare_url, key, options.seconds)
         runs = interleaved(options.rounds, ours=ours, bare=bare)
         sent, taken, archived = map(list, zip(*runs["ours"], strict=True))
         # Batches that were on their way when a run ended are stored too.

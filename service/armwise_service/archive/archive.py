@@ -11,7 +11,6 @@ import msgspec
 import pyarrow as pa
 
 from armwise.errors import InputError
-from armwise.model.experiment import Experiment
 from armwise_service.archive.downloads import Downloads
 from armwise_service.archive.event_writer import Writer
 from armwise_service.archive.forgotten import FORGOTTEN, Forgotten
@@ -19,11 +18,13 @@ from armwise_service.archive.listing import EventFile
 from armwise_service.archive.place import Place, name_for
 from armwise_service.archive.records import RECORDS, RecordFiles
 from armwise_service.archive.retention import EXPIRED
+from armwise_service.experiments.entries import Entry, decode_entry
 from armwise_service.log.base import FORMAT, KeyValueStore, LogUnavailableError, Write, check_format
-from armwise_service.log.definitions import decode_experiment
 from armwise_service.settings import Settings
 from armwise_service.storage import ARCHIVE_CLAIM
 
+# A file for each notification that has been sent.
+NOTICES = "notices"
 _IDENTITY = "identity"
 _DEFINITIONS = "definitions"
 # Where format 1 keeps them. Its release reads them before it checks the format, and would take a
@@ -58,7 +59,7 @@ class Archive:
         self._stored: set[tuple[str, int]] = set()
         # What was last read, each with the moment until which it is used again.
         self._known_identities: tuple[float, list[_Identity]] = (0, [])
-        self._known_experiments: tuple[float, dict[str, Experiment]] = (0, {})
+        self._known_definitions: tuple[float, dict[str, Entry]] = (0, {})
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -116,33 +117,33 @@ class Archive:
                 self.downloads.fetch(file)
         return self.open_events(file)
 
-    def experiments(self) -> list[Experiment]:
-        """The highest archived revision of each experiment."""
-        until, known = self._known_experiments
+    def definitions(self) -> list[Entry]:
+        """The highest archived revision of each experiment and placement."""
+        until, known = self._known_definitions
         if time.monotonic() >= until:
             names = [*self.place.names(_FORMAT_1_DEFINITIONS), *self.place.names(_DEFINITIONS)]
             # Names sort by revision within a key, so the last one stays.
             ordered = sorted((name.partition("/")[2], name) for name in names)
             newest = {file.partition("@")[0]: name for file, name in ordered}.values()
-            known = {n: known.get(n) or decode_experiment(self.place.read(n)) for n in newest}
-            self._known_experiments = self._relist_at(), known
+            known = {n: known.get(n) or decode_entry(self.place.read(n)) for n in newest}
+            self._known_definitions = self._relist_at(), known
         self._stored.update((e.key, e.revision) for e in known.values())
         return list(known.values())
 
-    def store_experiments(self, experiments: Iterable[Experiment]) -> None:
+    def store_definitions(self, entries: Iterable[Entry]) -> None:
         """Archive the revisions that are not archived yet."""
-        for experiment in experiments:
-            key, revision = experiment.key, experiment.revision
+        for entry in entries:
+            key, revision = entry.key, entry.revision
             if (key, revision) not in self._stored:
                 name = f"{_DEFINITIONS}/{name_for(key)}@{revision:09}.json"
-                self.place.write(name, msgspec.json.encode(experiment))
+                self.place.write(name, msgspec.json.encode(entry))
                 self._stored.add((key, revision))
 
     def copy_into(self, other: "Archive") -> None:
         """Give a new archive all of this one but its events, last reports and identity."""
         # With the same identity, a worker on the copy could take events from this one's log.
         other._create()
-        for folder in (_FORMAT_1_DEFINITIONS, _DEFINITIONS, RECORDS, FORGOTTEN, EXPIRED):
+        for folder in (_FORMAT_1_DEFINITIONS, _DEFINITIONS, RECORDS, FORGOTTEN, EXPIRED, NOTICES):
             for name in self.place.names(folder):
                 other.place.write(name, self.place.read(name))
 

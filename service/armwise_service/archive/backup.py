@@ -62,9 +62,9 @@ def _copy(taken: DataSnapshot, reports: dict[str, StoredReport], copy: Settings)
         for events in grouped(batches):
             writer.add(events)
         writer.publish()
-    target.store_experiments(taken.experiments)
+    target.store_definitions(taken.entries.values())
     with closing(Storage(copy)) as storage:
-        storage.definitions.offer(target.experiments())
+        storage.definitions.offer(target.definitions())
         storage.prepare()
         for key, stored in reports.items():
             LastReports(storage.log, target).adopt(key, stored)

@@ -39,7 +39,7 @@ def _take(storage: Storage, archive: Archive, key: str, midnight: datetime) -> N
         return
     from armwise_service.archive.reporting import make_report
 
-    with snapshot(storage.settings, [key], skip_expired=True, archive=archive) as taken:
+    with snapshot(storage.settings, [key], skip_gone=True, archive=archive) as taken:
         for experiment in taken.experiments:
             if unrecorded := make_report(taken, experiment).unrecorded:
                 raise InputError(unrecorded)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from armwise.model.columns import EVENT_SCHEMA
+from armwise.model.columns import EVENT_SCHEMA, with_columns
 from armwise_service.archive.forgotten import Forgotten
 from armwise_service.archive.listing import EventFile, Partition
 from armwise_service.archive.place import STAGING, Place, unique_name
@@ -23,7 +23,7 @@ _READ_ROWS = 8192
 # Parquet's columns whose values repeat. For the others a dictionary only takes time and space.
 _REPEATING = [
     *("type", "experiment", "arm", "checksum", "attributes", "model", "item", "goal", "currency"),
-    *("question", "properties", "anchor.item", "anchor.category"),
+    *("question", "properties", "placement", "anchor.item", "anchor.category"),
     *(f"{name}.list.element" for name in ("items", "candidates", "teams")),
     *(f"lines.list.element.{name}" for name in ("item", "category")),
 ]
@@ -111,7 +111,7 @@ def by_partition(events: pa.Table) -> Iterator[tuple[Partition, pa.Table]]:
 def _read(source: pa.NativeFile) -> Iterator[pa.Table]:
     with source:
         for batch in pq.ParquetFile(source).iter_batches(_READ_ROWS, use_threads=False):
-            yield pa.table(batch).cast(EVENT_SCHEMA)
+            yield with_columns(pa.table(batch)).cast(EVENT_SCHEMA)
 
 
 def grouped(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -33,7 +33,7 @@ def import_files(
     """Check and stage every row, and publish only if all are valid."""
     now, problems, rows = datetime.now(UTC), Problems(), 0
     archive.claim(storage.log)
-    storage.definitions.offer(archive.experiments())
+    storage.definitions.offer(archive.definitions())
     storage.definitions.refresh()
     tables = (
         table

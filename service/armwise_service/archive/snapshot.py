@@ -29,6 +29,7 @@ from armwise_service.archive.listing import EventFile, Listing, list_events
 from armwise_service.archive.migration import earlier_reports
 from armwise_service.archive.parsing import in_chunks, parse
 from armwise_service.archive.retention import expired
+from armwise_service.experiments.entries import Entries, experiments_in
 from armwise_service.log.base import LogEntry
 from armwise_service.log.definitions import merged, read_copy, read_log
 from armwise_service.log.imports import between_imports
@@ -57,8 +58,8 @@ class DataSnapshot:
     earlier: dict[str, StoredReport]
     # False where only an archive was found, which lacks the latest events.
     has_log: bool
-    # Every experiment, whether it was asked for or not, and the stamps of their last reports.
-    defined: dict[str, Experiment]
+    # Every definition, whether it was asked for or not, and the stamps of the last reports.
+    entries: Entries
     stamps: dict[str, Stamp]
     listing: Listing
     # The downloads that were there before the listing.
@@ -70,6 +71,11 @@ class DataSnapshot:
     def files(self) -> list[EventFile]:
         """The files that hold every archived event, of all days."""
         return self.listing.live
+
+    @cached_property
+    def defined(self) -> dict[str, Experiment]:
+        """Every experiment."""
+        return experiments_in(self.entries)
 
     @cached_property
     def changing(self) -> set[str]:
@@ -128,13 +134,14 @@ def snapshot(
     keys: Sequence[str] = (),
     *,
     all_days: bool = False,
-    skip_expired: bool = False,
+    skip_gone: bool = False,
     archive: Archive | None = None,
     with_outbox: bool = True,
 ) -> Iterator[DataSnapshot]:
     """These experiments, or all, with the days of events that they need. Changes nothing.
 
     A process that takes many gives each the same `archive`, which remembers what it has read.
+    With `skip_gone`, a key may be that of a deleted draft, or of a test whose events have expired.
     The cache needs one without the outbox, whose events have no lasting `received` yet.
     """
     with ExitStack() as stack:
@@ -142,8 +149,8 @@ def snapshot(
             storage = stack.enter_context(closing(Storage(settings)))
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="armwise-")))
             archive = archive or Archive.of(settings)
-            taken = _take(storage, archive, scratch, keys, all_days, with_outbox)
-            if keys and taken.expired and not skip_expired:
+            taken = _take(storage, archive, scratch, keys, all_days, with_outbox, skip_gone)
+            if keys and taken.expired and not skip_gone:
                 raise InputError(
                     f"--keep-days has deleted events of {taken.expired[0]}, so no report can be "
                     "made of it: read its last one from the service with --url"
@@ -175,15 +182,16 @@ def _take(
     keys: Sequence[str],
     all_days: bool,
     with_outbox: bool,
+    skip_gone: bool,
 ) -> DataSnapshot:
     settings = storage.settings
     require_data(settings)
     storage.require_own_log()
     with storage.existing_logs() as logs:
         archive.check_format()
-        copies = [archive.experiments(), read_copy(settings.definitions_copy), *map(read_log, logs)]
-        defined = merged(*copies)
-        chosen = _chosen(defined, keys)
+        copies = [archive.definitions(), read_copy(settings.definitions_copy), *map(read_log, logs)]
+        entries_by_key = merged(*copies)
+        chosen = _chosen(entries_by_key, keys, skip_deleted=skip_gone)
         stamps = {key: stamp for log in logs for key, stamp in Reports(log).stamps().items()}
         # Before the records: a worker records what such a report decided before it replaces it.
         earlier: dict[str, StoredReport] = {}
@@ -226,7 +234,7 @@ def _take(
         archive=archive,
         earlier=earlier,
         has_log=bool(logs),
-        defined=defined,
+        entries=entries_by_key,
         stamps=stamps,
         listing=listing,
         downloaded=downloaded,
@@ -234,9 +242,10 @@ def _take(
     )
 
 
-def _chosen(known: dict[str, Experiment], keys: Sequence[str]) -> list[Experiment]:
+def _chosen(entries: Entries, keys: Sequence[str], *, skip_deleted: bool) -> list[Experiment]:
+    known = experiments_in(entries)
     for key in keys:
-        if key not in known:
+        if key not in (entries if skip_deleted else known):
             raise InputError(f"there is no experiment {key!r}{suggest(key, list(known))}")
     return [experiment for key, experiment in known.items() if not keys or key in keys]
 

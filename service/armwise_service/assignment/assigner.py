@@ -6,11 +6,18 @@ from typing import Literal
 import msgspec
 
 from armwise.model.arm import Arm
+from armwise.model.definition import Definition
 from armwise.model.experiment import Experiment
-from armwise.model.values import JsonObject
-from armwise_service.assignment.bucketing import arm_ranges, bucket, choose, layer_bucket
-from armwise_service.assignment.crawlers import is_crawler
+from armwise_service.assignment.bucketing import (
+    Range,
+    arm_ranges,
+    bucket,
+    choose,
+    drop_bucket,
+    layer_bucket,
+)
 from armwise_service.assignment.targeting import Audience
+from armwise_service.assignment.visitor import Visitor
 
 Reason = Literal[
     "draft",
@@ -23,6 +30,8 @@ Reason = Literal[
     "layer",
     "traffic",
     "bucketed",
+    "holdback",
+    "default",
 ]
 
 
@@ -31,72 +40,137 @@ class Assignment(msgspec.Struct, frozen=True):
 
     arm: Arm
     reason: Reason
+    # The arm is one of its own. It has the timeout, and what to fall back to.
+    source: Definition
+    # The experiment that decided. None for a placement's own default.
+    experiment: str | None
 
     @property
     def enrolled(self) -> bool:
-        """Whether the user was randomised, and so counts in the result."""
-        return self.reason == "bucketed"
+        """Whether the user was randomised, and so counts in that experiment's result."""
+        return self.reason in ("bucketed", "holdback")
 
 
 class Assigner:
-    """One revision of an experiment, with what every request needs worked out once."""
+    """One revision of an experiment, with what every request needs worked out once.
 
-    def __init__(self, experiment: Experiment) -> None:
+    With a `placement`, the arms are as they are there.
+    """
+
+    def __init__(self, experiment: Experiment, placement: str | None = None) -> None:
         self.experiment = experiment
         self.checksum = experiment.checksum
         self.arm_names = frozenset(experiment.shares)
+        self.covers_all = not (experiment.targeting or experiment.layer)
+        self._source = experiment.on(placement)
+        self._arms = {arm.name: arm for arm in self._source.arms}
         self._seed = experiment.hash_seed
+        self._by_alias = experiment.bucket_by == "alias"
         self._ranges = arm_ranges(experiment.shares.values(), experiment.traffic)
-        self._control = experiment.arm(experiment.control)
+        self._heirs = _heirs(experiment)
         self._audience = Audience(experiment.targeting)
 
-    def assign(self, user: str, attributes: JsonObject | None, now: datetime) -> Assignment:
+    def assign(self, visitor: Visitor, now: datetime) -> Assignment:
         """The user's arm. Whoever a rule keeps out gets the control."""
         experiment = self.experiment
         state = experiment.state_at(now)
         if state != "running":
-            if experiment.shipped is not None:
-                return Assignment(experiment.arm(experiment.shipped), "shipped")
-            return Assignment(self._control, state)
-        if user in experiment.overrides:
-            return Assignment(experiment.arm(experiment.overrides[user]), "forced")
-        if attributes and is_crawler(attributes.get("user_agent")):
-            return Assignment(self._control, "crawler")
-        if experiment.targeting and self._audience.first_unmet(attributes or {}) is not None:
-            return Assignment(self._control, "targeting")
-        layer = experiment.layer
-        if layer and choose(layer_bucket(layer.name, user), [layer.range]) is None:
-            return Assignment(self._control, "layer")
-        index = choose(bucket(self._seed, user), self._ranges)
+            if experiment.shipped is None:
+                return self.control(state)
+            if experiment.ship_targeted and not self.admits(visitor):
+                return self.control("targeting")
+            return self._assigned(experiment.shipped, "shipped")
+        if experiment.overrides and (forced := self.forced_arm(visitor)):
+            return self._assigned(experiment.control if forced in self._heirs else forced, "forced")
+        if visitor.is_crawler:
+            return self.control("crawler")
+        if experiment.targeting and not self.admits(visitor):
+            return self.control("targeting")
+        if experiment.layer and not self.is_in_range(visitor):
+            return self.control("layer")
+        id = self._bucketed_id(visitor)
+        index = choose(bucket(self._seed, id), self._ranges)
         if index is None:
-            return Assignment(self._control, "traffic")
-        return Assignment(experiment.arms[index], "bucketed")
+            return self.control("traffic")
+        arm = experiment.arms[index].name
+        while arm in self._heirs:
+            heirs, ranges = self._heirs[arm]
+            arm = heirs[choose(drop_bucket(self._seed, arm, id), ranges) or 0]
+        return self._assigned(arm, "bucketed")
 
-    def explain(self, user: str, attributes: JsonObject | None, now: datetime) -> str:
+    def control(self, reason: Reason) -> Assignment:
+        """The control, for someone who is not enrolled."""
+        return self._assigned(self.experiment.control, reason)
+
+    def choice(self) -> Assignment:
+        """What a stopped experiment leaves to those whom it reaches."""
+        shipped = self.experiment.shipped
+        return self._assigned(shipped, "shipped") if shipped else self.control("stopped")
+
+    def forced_arm(self, visitor: Visitor) -> str | None:
+        """The arm that `overrides` gives either of their ids."""
+        overrides = self.experiment.overrides
+        return overrides.get(visitor.user) or (visitor.alias and overrides.get(visitor.alias))
+
+    def admits(self, visitor: Visitor) -> bool:
+        """Whether they meet the targeting."""
+        return self._audience.first_unmet(visitor.attributes) is None
+
+    def is_in_range(self, visitor: Visitor) -> bool:
+        """Whether they are in the experiment's part of its layer, if it has one."""
+        if (layer := self.experiment.layer) is None:
+            return True
+        start, end = layer.range
+        return start <= layer_bucket(layer.name, self._bucketed_id(visitor)) < end
+
+    def explain(self, visitor: Visitor, now: datetime) -> str:
         """One sentence on which arm the user gets and why."""
-        assignment = self.assign(user, attributes, now)
+        assignment = self.assign(visitor, now)
         verb = "Enters" if assignment.enrolled else "Is not enrolled and gets"
-        return f"{verb} {assignment.arm.name!r}: {self._cause(assignment, user, attributes or {})}."
+        return f"{verb} {assignment.arm.name!r}: {self._cause(assignment, visitor)}."
 
-    def _cause(self, assignment: Assignment, user: str, attributes: JsonObject) -> str:
-        experiment, place = self.experiment, bucket(self._seed, user)
+    def _assigned(self, arm: str, reason: Reason) -> Assignment:
+        return Assignment(self._arms[arm], reason, self._source, self.experiment.key)
+
+    def _bucketed_id(self, visitor: Visitor) -> str:
+        return visitor.alias if visitor.alias and self._by_alias else visitor.user
+
+    def _cause(self, assignment: Assignment, visitor: Visitor) -> str:
+        experiment, id = self.experiment, self._bucketed_id(visitor)
+        place, whose = bucket(self._seed, id), "user's" if id == visitor.user else "alias's"
         match assignment.reason:
             case "bucketed":
-                start, end = self._ranges[experiment.arms.index(assignment.arm)]
-                return f"the user's bucket {place:g} is in that arm's range [{start:g}, {end:g})"
+                index = choose(place, self._ranges) or 0
+                (start, end), owner = self._ranges[index], experiment.arms[index].name
+                if owner != assignment.arm.name:
+                    return f"the {whose} bucket {place:g} is in the range of {owner!r}, now dropped"
+                return f"the {whose} bucket {place:g} is in that arm's range [{start:g}, {end:g})"
             case "traffic":
-                return f"the user's bucket {place:g} is in no arm at traffic {experiment.traffic:g}"
+                return (
+                    f"the {whose} bucket {place:g} is in no arm at traffic {experiment.traffic:g}"
+                )
             case "layer" if layer := experiment.layer:
                 return (
-                    f"the user's place in layer {layer.name!r}, {layer_bucket(layer.name, user):g},"
+                    f"the {whose} place in layer {layer.name!r}, {layer_bucket(layer.name, id):g},"
                     f" is outside [{layer.range[0]:g}, {layer.range[1]:g})"
                 )
             case "targeting":
-                name = self._audience.first_unmet(attributes) or ""
-                found = "missing" if attributes.get(name) is None else repr(attributes[name])
+                name = self._audience.first_unmet(visitor.attributes) or ""
+                value = visitor.attributes.get(name)
+                found = "missing" if value is None else repr(value)
                 return f"attribute {name!r} is {found}, which `targeting` does not admit"
             case reason:
                 return _PLAIN_CAUSES[reason]
+
+
+def _heirs(experiment: Experiment) -> dict[str, tuple[list[str], list[Range]]]:
+    """For each dropped arm, the arms that were left at its drop, and their ranges of its users."""
+    left, found = {arm.name: arm.weight for arm in experiment.arms}, {}
+    for drop in experiment.drops:
+        del left[drop.arm]
+        total = sum(left.values())
+        found[drop.arm] = list(left), arm_ranges((weight / total for weight in left.values()), 1)
+    return found
 
 
 _PLAIN_CAUSES: dict[Reason, str] = {

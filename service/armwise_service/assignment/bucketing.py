@@ -1,13 +1,14 @@
 """From a user's id to a number in [0, 1), and from that to an arm, as GrowthBook's SDKs do it."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 Range = tuple[float, float]
 
 
 def bucket(seed: str, user: str) -> float:
     """The user's place in an experiment: GrowthBook's hash version 2."""
-    return _fnv1a(str(_fnv1a(seed + user))) % 10_000 / 10_000
+    return _fnv1a(str(_fnv1a(user, _hash_of_seed(seed)))) % 10_000 / 10_000
 
 
 def layer_bucket(layer: str, user: str) -> float:
@@ -17,6 +18,11 @@ def layer_bucket(layer: str, user: str) -> float:
     The prefix keeps a layer apart from an experiment whose seed is the layer's name.
     """
     return bucket(f"layer:{layer}:", user)
+
+
+def drop_bucket(seed: str, dropped: str, user: str) -> float:
+    """The place, among the arms that were left, of a user whose arm was dropped."""
+    return bucket(f"{seed}:drop:{dropped}:", user)
 
 
 def arm_ranges(shares: Iterable[float], traffic: float) -> list[Range]:
@@ -36,10 +42,13 @@ def choose(place: float, ranges: Sequence[Range]) -> int | None:
     return None
 
 
-def _fnv1a(text: str) -> int:
+def _fnv1a(text: str, value: int = 0x811C9DC5) -> int:
     """32-bit FNV-1a over UTF-16 code units, which is what JavaScript's strings hold."""
     units = text.encode() if text.isascii() else memoryview(text.encode("utf-16")).cast("H")[1:]
-    value = 0x811C9DC5
     for unit in units:
         value = (value ^ unit) * 0x01000193 & 0xFFFFFFFF
     return value
+
+
+# The hash of a seed and a user goes on from that of the seed.
+_hash_of_seed = lru_cache(maxsize=10_000)(_fnv1a)

@@ -5,9 +5,11 @@ from datetime import datetime
 
 import msgspec
 
-from armwise.model.experiment import Change, Experiment
+from armwise.model.experiment import Experiment
+from armwise.model.history import Change
 from armwise.results.report import Report
 from armwise_service.experiments.edit_history import changed_values
+from armwise_service.experiments.outcome import who_gets_what
 
 
 def listing(experiments: Sequence[Experiment]) -> list[str]:
@@ -35,6 +37,9 @@ def details(experiment: Experiment) -> list[str]:
     facts = {
         "hypothesis": e.hypothesis,
         "design": e.design,
+        "placements": ", ".join(e.placements),
+        "bucket_by": e.bucket_by if e.bucket_by != "alias" else None,
+        "on_harm": e.on_harm if e.on_harm != "alert" else None,
         "primary": e.plan.primary_for(e.design),
         "traffic": _percent(e.traffic),
         "timeout": f"{e.timeout_ms} ms",
@@ -44,12 +49,13 @@ def details(experiment: Experiment) -> list[str]:
         "checksum": e.checksum,
         **{name: _json(value) for name, value in optional.items() if value},
     }
+    roles = {e.control: " (control)"} | dict.fromkeys(e.dropped, " (dropped)")
     arms = [
         (
-            arm.name + (" (control)" if arm.name == e.control else ""),
+            arm.name + roles.get(arm.name, ""),
             _percent(e.shares[arm.name]),
             "holdout" if arm.holdout else arm.url or "no url",
-            _json(arm.params) if arm.params else "",
+            " ".join(_json(part) for part in (arm.params, arm.placements) if part),
         )
         for arm in e.arms
     ]
@@ -77,10 +83,21 @@ def applied(before: Experiment | None, after: Experiment) -> list[str]:
     return [f"Updated {key} ({after.state}) to revision {after.revision}:", *changes]
 
 
+def outcome_line(stopped: Experiment) -> str:
+    """Who gets what now."""
+    clause = who_gets_what(stopped)
+    said = f"{clause[0].upper()}{clause[1:]}."
+    if stopped.ship_targeted:
+        return f"{said} To give it to all, add --everyone."
+    return f"{said} See `armwise placement list`." if stopped.placements else said
+
+
 def stopped_lines(experiment: Experiment, report: Report | None) -> list[str]:
     """What `stop` did, and what it cost."""
     key = experiment.key
-    done = f"{key} is stopped. Everyone gets {experiment.shipped or experiment.control}."
+    done = f"{key} is stopped. {outcome_line(experiment)}"
+    if experiment.design == "holdback":
+        return [done]
     if report is None:
         return [
             done,
@@ -110,7 +127,13 @@ def _changes(change: Change) -> list[str]:
 
 
 def _state(experiment: Experiment) -> str:
-    return f"stopped, shipped {experiment.shipped}" if experiment.shipped else experiment.state
+    marks = [
+        experiment.state,
+        experiment.shipped and f"shipped {experiment.shipped}",
+        "unshipped" if experiment.unshipped else None,
+        "archived" if experiment.archived else None,
+    ]
+    return ", ".join(filter(None, marks))
 
 
 def _percent(share: float) -> str:

@@ -15,7 +15,9 @@ from armwise_service.cli.commands import (
     export,
     forget,
     import_,
+    notify,
     offline,
+    placement,
     plan,
     report,
     serve,
@@ -27,7 +29,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 # In the order of --help: run it, judge with it, look after its data.
 for _command in (
-    *(demo, serve, worker, experiment),
+    *(demo, serve, worker, experiment, placement, notify),
     *(report, compare, plan, simulate, offline),
     *(import_, export, backup, forget),
 ):

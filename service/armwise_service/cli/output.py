@@ -1,7 +1,7 @@
 """What every command's output shares: JSON alone on standard output, progress on a terminal."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -15,6 +15,16 @@ def print_json(value: object) -> None:
     """Write a value to standard output as indented JSON."""
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
     sys.stdout.buffer.flush()
+
+
+def print_result(value: object, lines: Iterable[str], as_json: bool) -> None:
+    """Print a value for programs, or some lines about it for people."""
+    from armwise.render.text import plain
+
+    if as_json:
+        print_json(value)
+    else:
+        print("\n".join(map(plain, lines)))
 
 
 @contextmanager

@@ -12,12 +12,14 @@ import typer
 
 from armwise.errors import InputError
 from armwise_service.keys import Role, key_file, keys_in_environment, keys_in_file, variable
+from armwise_service.settings import DEFAULT_URL, as_url
 
 if TYPE_CHECKING:
     from armwise.model.experiment import Experiment
+    from armwise.model.placement import Placement
     from armwise.results.report import Report
+    from armwise_service.assignment.overview import PlacementOverview
 
-DEFAULT_URL = "http://127.0.0.1:8400"
 _TIMEOUT_SECONDS = 30
 
 UrlOption = Annotated[
@@ -45,7 +47,7 @@ class Client:
     """Each failure is an InputError whose one line says what to do."""
 
     def __init__(self, url: str, key: str) -> None:
-        self._url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self._url = as_url(url)
         self._key = key
 
     @classmethod
@@ -64,11 +66,12 @@ class Client:
             )
         return cls(url or DEFAULT_URL, keys[0])
 
-    def experiments(self) -> list["Experiment"]:
-        """Every experiment, by key."""
+    def experiments(self, *, with_archived: bool = False) -> list["Experiment"]:
+        """The experiments, by key."""
         from armwise.model.experiment import Experiment
 
-        return self._call("GET", "/v1/experiments", dict[str, list[Experiment]])["experiments"]
+        path = "/v1/experiments?all=true" if with_archived else "/v1/experiments"
+        return self._call("GET", path, dict[str, list[Experiment]])["experiments"]
 
     def experiment(self, key: str) -> "Experiment":
         """One experiment."""
@@ -88,10 +91,32 @@ class Client:
         return self._call("PUT", _path(experiment.key), type(experiment), experiment, condition)
 
     def command(self, key: str, action: str, body: object = None) -> "Experiment":
-        """Start, pause, stop or unblind."""
+        """Start, pause, stop or the like."""
         from armwise.model.experiment import Experiment
 
         return self._call("POST", f"{_path(key)}/{action}", Experiment, body)
+
+    def delete(self, key: str) -> None:
+        """Delete a draft."""
+        self._call("DELETE", _path(key), type(None))
+
+    def placements(self) -> list["PlacementOverview"]:
+        """What each placement serves."""
+        from armwise_service.assignment.overview import PlacementOverview
+
+        return self._call("GET", "/v1/placements", dict[str, list[PlacementOverview]])["placements"]
+
+    def placement(self, name: str) -> "PlacementOverview":
+        """What one placement serves."""
+        from armwise_service.assignment.overview import PlacementOverview
+
+        return self._call("GET", _path(name, "placements"), PlacementOverview)
+
+    def put_placement(self, placement: "Placement") -> "PlacementOverview":
+        """Store a placement's default."""
+        from armwise_service.assignment.overview import PlacementOverview
+
+        return self._call("PUT", _path(placement.name, "placements"), PlacementOverview, placement)
 
     def _call(
         self,
@@ -122,7 +147,7 @@ class Client:
             ) from None
         try:
             if response.status < 300:
-                return msgspec.json.decode(response.data, type=expected)
+                return msgspec.json.decode(response.data or b"null", type=expected)
             detail = msgspec.json.decode(response.data, type=_Problem).detail
         except msgspec.DecodeError:
             raise InputError(
@@ -146,5 +171,5 @@ def author() -> str:
     return quote(name.strip(), safe="@ +")[:100]
 
 
-def _path(key: str) -> str:
-    return f"/v1/experiments/{quote(key, safe='', errors='replace')}"
+def _path(key: str, collection: str = "experiments") -> str:
+    return f"/v1/{collection}/{quote(key, safe='', errors='replace')}"

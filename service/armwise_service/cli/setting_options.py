@@ -61,6 +61,14 @@ _OPTIONS: dict[str, Any] = {
     "report_memory_mb": Annotated[
         int, _option("report_memory_mb", "MiB that the queries of a refresh may use.", "N", min=128)
     ],
+    "notify": Annotated[
+        str | None,
+        _option("notify", "Where to send verdicts and alerts: Apprise URLs, with spaces.", "URLS"),
+    ],
+    "public_url": Annotated[
+        str | None,
+        _option("public_url", "The console's address, for links. Default: ARMWISE_URL.", "URL"),
+    ],
 }
 
 READING = ("data", "redis_url", "archive")

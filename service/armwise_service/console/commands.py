@@ -30,13 +30,24 @@ def _ramp(current: Experiment, now: datetime, answers: Answers) -> Experiment:
     traffic = read_percent(answers.get("traffic", ""))
     if traffic is None or not current.traffic < traffic <= 1:
         raise InputError(f"Give a percentage above {current.traffic * 100:g} and up to 100.")
+    return _with_traffic(current, now, traffic)
+
+
+def _lower(current: Experiment, now: datetime, answers: Answers) -> Experiment:
+    traffic = read_percent(answers.get("traffic", ""))
+    if traffic is None or not 0 <= traffic < current.traffic:
+        raise InputError(f"Give a percentage from 0 and under {current.traffic * 100:g}.")
+    return _with_traffic(current, now, traffic)
+
+
+def _with_traffic(current: Experiment, now: datetime, traffic: float) -> Experiment:
     return lifecycle.update(current, replace(lifecycle.as_of(current, now), traffic=traffic), now)
 
 
 def _ship(current: Experiment, now: datetime, answers: Answers) -> Experiment:
     if "arm" not in answers:
         raise InputError("Choose the arm that everyone gets.")
-    return lifecycle.stop(current, now, ship=answers["arm"])
+    return lifecycle.stop(current, now, ship=answers["arm"], everyone="everyone" in answers)
 
 
 def _is_live(experiment: Experiment) -> bool:
@@ -54,10 +65,13 @@ COMMANDS = {
         lambda e, now, _: lifecycle.start(e, now),
     ),
     "ramp": Command("Ramp up", "Traffic raised.", lambda e: _is_live(e) and e.traffic < 1, _ramp),
+    "lower": Command(
+        "Ramp down", "Traffic lowered.", lambda e: _is_live(e) and e.traffic > 0, _lower
+    ),
     # The kill switch, which nothing may hold up.
     "pause": Command(
         "Pause",
-        "Paused. Everyone gets the control.",
+        "Paused.",
         lambda e: e.state == "running",
         lambda e, now, _: lifecycle.pause(e, now),
         guarded=False,
@@ -70,12 +84,12 @@ COMMANDS = {
     ),
     "stop": Command(
         "Stop",
-        "Stopped. Everyone gets the control.",
+        "Stopped.",
         _is_live,
         lambda e, now, _: lifecycle.stop(e, now),
     ),
     "ship": Command(
-        "Ship", "Shipped. Everyone gets that arm.", lambda e: e.state != "draft", _ship
+        "Ship", "Shipped.", lambda e: e.state != "draft" and e.design != "holdback", _ship
     ),
 }
 

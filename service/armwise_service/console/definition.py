@@ -2,21 +2,27 @@
 
 import msgspec
 
-from armwise.model.experiment import Change, Experiment
+from armwise.model.experiment import Experiment
+from armwise.model.history import Change
 from armwise.render import numbers
 from armwise.render.outline.blocks import Cell, Section, TableBlock
 from armwise.render.text import listed, plural, shorten
 from armwise_service.experiments.edit_history import changed_values
 
 _LONGEST_VALUE = 300
+_OF_A_CALL = ("params", "body", "headers", "items", "placements")
 _ACTIONS = {
     "create": "Created",
     "update": "Changed",
     "start": "Started",
     "pause": "Paused",
     "resume": "Resumed",
+    "drop": "Dropped an arm",
     "stop": "Stopped",
+    "unship": "Unshipped",
     "unblind": "Unblinded",
+    "archive": "Archived",
+    "unarchive": "Brought back",
 }
 
 
@@ -59,12 +65,19 @@ def _changed(change: Change) -> str:
 def _arms(experiment: Experiment) -> TableBlock:
     rows = []
     for arm in experiment.arms:
-        roles = {"control": experiment.control, "shipped": experiment.shipped}
+        roles = {
+            "control": arm.name == experiment.control,
+            "shipped": arm.name == experiment.shipped,
+            "dropped": arm.name in experiment.dropped,
+        }
         source = f"{arm.method} {arm.url}" if arm.url else "None: the app makes its own list"
-        call = {"params": arm.params, "body": arm.body, "headers": arm.headers, "items": arm.items}
+        if experiment.design == "holdback" and not arm.url:
+            since = "served at the start" if roles["control"] else "serve now"
+            source = f"What its placements {since}"
+        call = {name: getattr(arm, name) for name in _OF_A_CALL}
         rows.append(
             [
-                Cell(arm.name, ", ".join(role for role in roles if roles[role] == arm.name)),
+                Cell(arm.name, ", ".join(role for role in roles if roles[role])),
                 Cell(f"{experiment.shares[arm.name] * 100:.4g}% of users"),
                 Cell(
                     "A holdout: it shows nothing" if arm.holdout else source,
@@ -95,6 +108,8 @@ def _plan(experiment: Experiment) -> dict[str, str]:
         "alpha": numbers.exact(plan.alpha),
         "blind": unblinded or ("Yes" if plan.blind else "No"),
     }
+    if experiment.design == "holdback":
+        shown = {name: shown[name] for name in ("primary", "guardrails", "alpha")}
     if plan.expected_lift is not None:
         shown["expected_lift"] = numbers.exact_percent(plan.expected_lift)
     others = {name: _value(value) for name, value in plan.settings().items() if name not in shown}
@@ -102,7 +117,7 @@ def _plan(experiment: Experiment) -> dict[str, str]:
 
 
 def _serving(experiment: Experiment) -> dict[str, str]:
-    optional = ("explore", "layer", "targeting", "overrides", "fallback")
+    optional = ("placements", "explore", "layer", "targeting", "overrides", "fallback")
     return {
         "design": experiment.design,
         "traffic": numbers.exact_percent(experiment.traffic),
@@ -113,6 +128,8 @@ def _serving(experiment: Experiment) -> dict[str, str]:
             for name in ("start", "stop")
             if (at := getattr(experiment, name))
         },
+        "bucket_by": experiment.bucket_by,
+        "on_harm": experiment.on_harm,
         "seed": experiment.hash_seed,
     }
 

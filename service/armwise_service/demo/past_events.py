@@ -17,6 +17,7 @@ from armwise.model.events import (
 )
 from armwise.model.experiment import Experiment
 from armwise_service.assignment.assigner import Assigner
+from armwise_service.assignment.visitor import Visitor
 from armwise_service.demo.shop import SURVEY_CHANCE, Shop, VisitOutcome
 from armwise_service.demo.true_values import Slates
 
@@ -66,7 +67,7 @@ def simulate_history(
     assigner = Assigner(experiment)
     checksum = experiment.checksum
     for user, entry in entries.items():
-        arm = assigner.assign(user, None, entry).arm.name
+        arm = assigner.assign(Visitor.of(user), entry).arm.name
         items = slates[arm][user]
         yield from _habits(shop, user, entry, rng)
         attributes = {"device": shop.device(user)}
@@ -85,7 +86,7 @@ def simulate_history(
                 attributes=attributes,
             )
             if items:
-                yield _impression(user, experiment.key, request, items, time, rng)
+                yield _impression(user, experiment, request, items, time, rng)
             yield from reactions(shop, user, request, shop.visit(user, items, rng), time)
         if rng.random() < SURVEY_CHANCE:
             score = 1 + int(rng.binomial(4, shop.praise_chance(user, items)))
@@ -106,7 +107,7 @@ def _habits(
 
 def _impression(
     user: str,
-    experiment: str,
+    experiment: Experiment,
     request: str,
     items: Sequence[str],
     time: datetime,
@@ -116,7 +117,8 @@ def _impression(
         user=user,
         id=request,
         time=time,
-        experiment=experiment,
+        experiment=experiment.key,
+        placement=experiment.placements[0],
         request=request,
         items=list(items),
         latency_ms=round(rng.lognormal(2.5, 0.4), 1),

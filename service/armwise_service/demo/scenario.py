@@ -1,6 +1,6 @@
-"""The demo's experiment: a shop, its two recommenders, a definition and weeks of history."""
+"""The demo's shop: its recommenders, its first test with weeks of history, and the next test."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -17,14 +17,25 @@ from armwise_service.demo.past_events import past_clicks, simulate_history
 from armwise_service.demo.shop import Shop
 from armwise_service.demo.true_values import WINDOW_DAYS, Slates, true_values
 
-KEY = "home-feed"
-CONTROL, TREATMENT, HOLDOUT = "bestsellers", "neighbours", "nothing"
+PLACEMENT, KEY, NEXT_KEY = "home", "home-feed", "home-feed-mix"
+CONTROL, TREATMENT, HOLDOUT, MIX = "bestsellers", "neighbours", "nothing", "mix"
 SLATE_SIZE = 10
 
 _WEEKS_OF_ENTRY = 4
 _LIVE_SHARE = 0.01
 # A look takes the users who entered nine days before it, so on a Monday the last one is just due.
 _PLANNED_DAYS = 26
+
+
+class _Mix:
+    """The items of some recommenders in turn."""
+
+    def __init__(self, *parts: Recommender) -> None:
+        self._parts = parts
+
+    def recommend(self, user: str, count: int) -> Sequence[str]:
+        in_turn = zip(*(part.recommend(user, count) for part in self._parts), strict=False)
+        return list(dict.fromkeys(item for turn in in_turn for item in turn))[:count]
 
 
 class DemoScenario:
@@ -51,6 +62,7 @@ class DemoScenario:
             arm: {user: recommender.recommend(user, SLATE_SIZE) for user in self.shop.users}
             for arm, recommender in self.recommenders.items()
         }
+        self.recommenders[MIX] = _Mix(*self.recommenders.values())
         if holdout:
             self.slates[HOLDOUT] = dict.fromkeys(self.shop.users, ())
 
@@ -63,13 +75,14 @@ class DemoScenario:
 
     def experiment(self, urls: Mapping[str, str]) -> Experiment:
         """The definition, with the URL of each recommender that has one."""
-        arms = [Arm(name=name, url=urls.get(name)) for name in self.recommenders]
+        arms = [Arm(name=name, url=urls.get(name)) for name in (CONTROL, TREATMENT)]
         if self._holdout:
             arms.append(Arm(name=HOLDOUT, weight=0.5, holdout=True))
         return Experiment(
             key=KEY,
             hypothesis="Item neighbours bring more buyers than the bestseller list",
             control=CONTROL,
+            placements=[PLACEMENT],
             arms=arms,
             fallback=self.shop.items[:SLATE_SIZE],
             timeout_ms=1000,
@@ -83,6 +96,18 @@ class DemoScenario:
                 catalogue_size=len(self.shop.items),
                 segments=["device"],
             ),
+        )
+
+    def next_experiment(self, urls: Mapping[str, str], winner: str) -> Experiment:
+        """A draft that tries to beat what the first test left on the placement."""
+        return Experiment(
+            key=NEXT_KEY,
+            hypothesis=f"Neighbours and bestsellers in turn bring more buyers than {winner} alone",
+            control=winner,
+            placements=[PLACEMENT],
+            arms=[Arm(name=name, url=urls[name]) for name in (winner, MIX)],
+            fallback=self.shop.items[:SLATE_SIZE],
+            timeout_ms=1000,
         )
 
     def history(self) -> Iterator[BaseEvent]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,11 +12,19 @@ from armwise.errors import InputError
 from armwise.model.events import BaseEvent
 from armwise.model.experiment import Experiment
 from armwise_service.demo.past_events import reactions
-from armwise_service.demo.scenario import KEY, SLATE_SIZE
+from armwise_service.demo.scenario import PLACEMENT, SLATE_SIZE
 from armwise_service.demo.shop import Shop
 from armwise_service.demo.stack import Stack
 
 _BATCH = 1000
+
+
+class Shown(NamedTuple):
+    """Where a visit's list came from, as the reply said."""
+
+    experiment: str
+    arm: str
+    reason: str
 
 
 class ShopApp:
@@ -31,8 +39,12 @@ class ShopApp:
 
     def launch(self, experiment: Experiment) -> None:
         """Create the experiment and start it."""
-        self._call("PUT", f"/v1/experiments/{KEY}", experiment, "admin")
-        self._call("POST", f"/v1/experiments/{KEY}/start", {}, "admin")
+        self._call("PUT", f"/v1/experiments/{experiment.key}", experiment, "admin")
+        self._call("POST", f"/v1/experiments/{experiment.key}/start", {}, "admin")
+
+    def stop(self, key: str, ship: str | None) -> None:
+        """End an experiment, and ship an arm or keep the control."""
+        self._call("POST", f"/v1/experiments/{key}/stop", {"ship": ship}, "admin")
 
     def send(self, events: Iterable[BaseEvent], role: str = "app") -> int:
         """Send events in batches. Returns their number."""
@@ -44,13 +56,22 @@ class ShopApp:
             sent += reply["accepted"]
         return sent
 
-    def visit(self, user: str) -> None:
-        """One live visit: ask for a slate, and report what the shopper did with it."""
+    def visit(self, user: str) -> Shown:
+        """One live visit: ask for a slate, and report what the shopper did.
+
+        This is all of the app's wiring. It names the placement, and never a test.
+        """
         attributes = {"device": self._shop.device(user)}
-        asked = {"experiment": KEY, "user": user, "count": SLATE_SIZE, "attributes": attributes}
+        asked = {
+            "placement": PLACEMENT,
+            "user": user,
+            "count": SLATE_SIZE,
+            "attributes": attributes,
+        }
         slate = self._call("POST", "/v1/recommend", asked, "app")
         outcome = self._shop.visit(user, slate["items"], self._rng)
         self.send(reactions(self._shop, user, slate["request"], outcome, None))
+        return Shown(slate["experiment"], slate["arm"], slate["reason"])
 
     def _call(self, method: str, path: str, body: object, role: str) -> Any:
         headers = {

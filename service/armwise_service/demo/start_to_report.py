@@ -2,19 +2,35 @@
 
 import random
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NoReturn, Self
+
+import msgspec
 
 from armwise.results.report import Report
 from armwise_service.archive.reporting import make_report
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.demo.recommender_server import serve_recommenders
-from armwise_service.demo.scenario import KEY, DemoScenario
+from armwise_service.demo.scenario import CONTROL, KEY, DemoScenario
 from armwise_service.demo.shop_app import ShopApp
 from armwise_service.demo.stack import Stack, throwaway_stack
 
 _SECONDS_BETWEEN_VISITS = 0.1
+
+
+class Stage(msgspec.Struct, frozen=True):
+    """What the live users got from the one placement: the lists of each arm, and why."""
+
+    experiment: str
+    reason: str
+    lists: dict[str, int]
+
+    def __str__(self) -> str:
+        lists = ", ".join(f"{count:,} from {arm}" for arm, count in self.lists.items())
+        doing = {"bucketed": "runs", "shipped": "has shipped"}.get(self.reason, "has stopped")
+        return f"{self.experiment} {doing}: {lists}"
 
 
 class DemoRun:
@@ -25,6 +41,7 @@ class DemoRun:
         self._urls = urls
         self._stack = stack
         self._app = ShopApp(scenario.shop, stack)
+        self.stages: list[Stage] = []
 
     @classmethod
     @contextmanager
@@ -39,8 +56,7 @@ class DemoRun:
         sent = self._app.send(self._scenario.history(), "admin")
         # Only now, or the worker would take looks on part of the history, and those would stand.
         self._app.launch(self._scenario.experiment(self._urls))
-        for user in self._scenario.live_users:
-            self._app.visit(user)
+        self._let_users_visit()
         log = (
             "a throwaway redis-server"
             if self._stack.settings.redis_url
@@ -50,6 +66,19 @@ class DemoRun:
             f"Sent {sent:,} events of history to /v1/events and "
             f"{len(self._scenario.live_users):,} live users through /v1/recommend, on {log}."
         )
+
+    def go_on_to_the_next_test(self, first: Report) -> None:
+        """Do what the first test's verdict says, and start the next one. The app stays as it is."""
+        winner = first.decision.arm
+        self._app.stop(KEY, winner)
+        self._let_users_visit()
+        self._app.launch(self._scenario.next_experiment(self._urls, winner or CONTROL))
+        self._let_users_visit()
+
+    def _let_users_visit(self) -> None:
+        shown = [self._app.visit(user) for user in self._scenario.live_users]
+        lists = dict(sorted(Counter(one.arm for one in shown).items()))
+        self.stages.append(Stage(shown[0].experiment, shown[0].reason, lists))
 
     def report(self) -> Report:
         """The report from the service's own data, as `armwise report` makes it."""

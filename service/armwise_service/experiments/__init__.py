@@ -1,1 +1,1 @@
-"""The life of a definition: its edits, its states and their history."""
+"""The life of an experiment or placement: its edits, its states and their history."""

@@ -1,20 +1,24 @@
 """Reading an experiment's history: who changed what, and whether an edit would undo it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from armwise.model.definition import Definition
-from armwise.model.experiment import Change, Experiment
+from armwise.model.experiment import Experiment
+from armwise.model.history import Change
+from armwise.model.placement import Placement
 from armwise_service.experiments.lifecycle import KEPT
 
+Signable = TypeVar("Signable", Experiment, Placement)
 
-def signed(experiment: Experiment, author: str | None) -> Experiment:
-    """The experiment with its latest change put down to an author."""
-    *earlier, latest = experiment.history
+
+def signed(changed: Signable, author: str | None) -> Signable:
+    """The experiment or placement with its latest change put down to an author."""
+    *earlier, latest = changed.history
     history = [*earlier, msgspec.structs.replace(latest, by=author)]
-    return msgspec.structs.replace(experiment, history=history)
+    return msgspec.structs.replace(changed, history=history)
 
 
 def changed_values(change: Change) -> dict[str, tuple[Any, Any]]:
@@ -49,6 +53,8 @@ def _values(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             # Their order is a value too: it decides who gets which.
             yield name, [arm["name"] for arm in value]
             value = {arm["name"]: {k: v for k, v in arm.items() if k != "name"} for arm in value}
+        if not prefix and name == "drops":
+            value = [drop["arm"] for drop in value]
         if isinstance(value, dict):
             yield from _values(value, f"{prefix}{name}.")
         else:

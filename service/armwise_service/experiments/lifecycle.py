@@ -14,7 +14,9 @@ from msgspec.structs import replace
 
 from armwise.errors import InputError
 from armwise.model.definition import Definition
-from armwise.model.experiment import Action, Change, Experiment, Moment, Pause
+from armwise.model.experiment import Drop, DropCause, Experiment, Pause
+from armwise.model.history import Action, Change, Moment
+from armwise_service.experiments.entries import Deleted
 
 # An update that leaves these out keeps them.
 KEPT = ("seed", "start", "stop")
@@ -22,9 +24,14 @@ KEPT = ("seed", "start", "stop")
 _SET_BY = {
     "pauses": "pause",
     "state": "start, pause or stop",
+    "drops": "drop",
     "shipped": "stop --ship",
+    "ship_targeted": "stop --ship",
+    "unshipped": "unship",
     "unblinded": "unblind",
+    "archived": "archive",
 }
+_OF_THE_END = ("shipped", "ship_targeted", "unshipped", "unblinded", "archived")
 
 
 class ConflictError(InputError):
@@ -34,17 +41,53 @@ class ConflictError(InputError):
 def create(submitted: Experiment, now: datetime) -> Experiment:
     """A new experiment. Imported history may bring its own start, stop, pauses and edits."""
     created = replace(Experiment(**_authored(submitted)), seed=submitted.hash_seed)
-    if submitted.pauses and created.start is None:
-        raise InputError("`pauses` needs a `start`")
-    created = replace(created, pauses=submitted.pauses)
-    if created.state_at(now) == "stopped" and submitted.shipped in created.shares:
-        created = replace(created, shipped=submitted.shipped, unblinded=submitted.unblinded)
+    for name in ("pauses", "drops"):
+        if getattr(submitted, name) and created.start is None:
+            raise InputError(f"`{name}` needs a `start`")
+    if any(drop.at > now for drop in submitted.drops):
+        raise InputError("`drops` has a moment to come: use drop when it is time")
+    created = replace(created, pauses=submitted.pauses, drops=submitted.drops)
+    if created.state_at(now) == "stopped" and submitted.shipped in (None, *created.shares):
+        created = replace(created, **{name: getattr(submitted, name) for name in _OF_THE_END})
     if submitted.history and created.start is not None and created.start <= now:
         # Without its edits, a later stop or override would pass for one that was planned.
         past = _checked_history(submitted.history, now)
         created = replace(created, history=past, revision=len(past), unblinded=submitted.unblinded)
     _refuse_commands(submitted, as_of(created, now))
     return _recorded(created, "update" if created.history else "create", now)
+
+
+def fresh_copy(source: Definition, key: str) -> Experiment:
+    """The same test to run again: with no past, and with a new split of the users."""
+    return replace(Experiment(**_authored(source)), key=key, **dict.fromkeys(KEPT))
+
+
+def is_renamed_export(submitted: Experiment, stored: Iterable[Experiment]) -> bool:
+    """Whether it is what GET gave of a started experiment, under another key."""
+
+    def is_source(other: Experiment) -> bool:
+        if other.start != submitted.start:
+            return False
+        if submitted.history:
+            return other.history[:1] == submitted.history[:1]
+        return other.state != "draft" and other.revision == submitted.revision
+
+    return submitted.start is not None and any(map(is_source, stored))
+
+
+def after_deletion(created: Experiment, deleted: Deleted) -> Experiment:
+    """A new experiment under a deleted draft's key. Its revisions go on from that one's."""
+    history = [replace(c, revision=c.revision + deleted.revision) for c in created.history]
+    return replace(created, history=history, revision=created.revision + deleted.revision)
+
+
+def delete(current: Experiment, now: datetime) -> Deleted:
+    """What is left of a draft."""
+    if current.state_at(now) != "draft":
+        raise ConflictError(
+            f"{current.key!r} has started, and only a draft can be deleted: stop it and archive it"
+        )
+    return Deleted(current.key, current.revision + 1)
 
 
 def update(current: Experiment, submitted: Experiment, now: datetime) -> Experiment:
@@ -57,7 +100,7 @@ def update(current: Experiment, submitted: Experiment, now: datetime) -> Experim
     _refuse_commands(submitted, as_of(current, now))
     fields = _authored(submitted)
     fields |= {name: getattr(current, name) for name in KEPT if fields[name] is None}
-    edited = Experiment(**msgspec.structs.asdict(current) | fields)
+    edited = replace(Experiment(**fields), **_lived(current))
     if current.start is not None and current.start <= now:
         _refuse_frozen(current, edited, now)
         _refuse_past_stop(current, edited, now)
@@ -94,18 +137,79 @@ def pause(current: Experiment, now: datetime) -> Experiment:
             raise ConflictError(f"{current.key!r} is not running: its state is {state}")
 
 
-def stop(current: Experiment, now: datetime, ship: str | None = None) -> Experiment:
+def drop(current: Experiment, now: datetime, arm: str, cause: DropCause = "request") -> Experiment:
+    """Switch one arm off for good. Its users are spread over the others."""
+    if arm not in current.shares:
+        raise InputError(f"`arm` is {arm!r}, but the arms are {', '.join(current.shares)}")
+    if arm == current.control:
+        raise InputError(f"`arm` is {arm!r}, the control, which every other is compared with")
+    if arm in current.dropped:
+        return current
+    if current.design != "split":
+        raise ConflictError(f"{current.key!r} needs both of its arms: pause it, or stop it")
+    match current.state_at(now):
+        case "draft":
+            raise ConflictError(f"{current.key!r} has not started: take the arm out of the draft")
+        case "stopped":
+            raise ConflictError(f"{current.key!r} has stopped: to take a ship back, use unship")
+    # Replicas' clocks differ, and the drops must stay in order.
+    at = max([now, *current.dropped.values()])
+    dropped = replace(current, drops=[*current.drops, Drop(arm, at, cause)])
+    return _recorded(dropped, "drop", now, _differences(current, dropped, ["drops"]))
+
+
+def stop(
+    current: Experiment, now: datetime, ship: str | None = None, *, everyone: bool = False
+) -> Experiment:
     """End the experiment. An arm may also be shipped later, as a look may follow the stop."""
-    if ship is not None and ship not in current.shares:
-        raise InputError(f"`ship` is {ship!r}, but the arms are {', '.join(current.shares)}")
-    state = current.state_at(now)
+    state, stopped = current.state_at(now), current
+    if ship is not None:
+        _check_ship(current, ship)
+        targeted = bool(current.targeting) and not everyone
+        stopped = replace(current, shipped=ship, ship_targeted=targeted, unshipped=False)
+    elif everyone:
+        raise InputError("`everyone` says who gets a shipped arm: give `ship` too")
     if state == "draft":
         raise ConflictError(f"{current.key!r} has not started, so there is nothing to stop")
-    stopped = replace(current, shipped=ship or current.shipped)
     if state != "stopped":
         stopped = replace(stopped, stop=now, pauses=_ended(current.pauses, now))
-    changes = _differences(current, stopped, ("stop", "shipped"))
+    changes = _differences(current, stopped, ("stop", *_OF_THE_END))
     return _recorded(stopped, "stop", now, changes) if changes else current
+
+
+def _check_ship(current: Experiment, arm: str) -> None:
+    if arm not in current.shares:
+        raise InputError(f"`ship` is {arm!r}, but the arms are {', '.join(current.shares)}")
+    if current.design == "holdback":
+        raise ConflictError(f"{current.key!r} is a holdback, which has nothing to ship: stop it")
+    if arm in current.dropped:
+        raise ConflictError(f"{arm!r} was dropped for good: to try it again, copy {current.key!r}")
+
+
+def unship(current: Experiment, now: datetime) -> Experiment:
+    """Take back a ship or a kept control, so that its placements serve what they did before."""
+    if current.state_at(now) != "stopped":
+        raise ConflictError(f"{current.key!r} has not stopped, so it has shipped nothing")
+    undone = replace(current, shipped=None, ship_targeted=False, unshipped=True)
+    changes = _differences(current, undone, _OF_THE_END)
+    return _recorded(undone, "unship", now, changes) if changes else current
+
+
+def archive(current: Experiment, now: datetime) -> Experiment:
+    """Leave a stopped experiment out of lists. What it shipped is still served."""
+    if (state := current.state_at(now)) != "stopped":
+        advice = "delete it" if state == "draft" else "stop it first"
+        raise ConflictError(f"{current.key!r} has not stopped, so it cannot be archived: {advice}")
+    if current.archived:
+        return current
+    return _recorded(replace(current, archived=True), "archive", now)
+
+
+def unarchive(current: Experiment, now: datetime) -> Experiment:
+    """Bring it back into lists."""
+    if not current.archived:
+        return current
+    return _recorded(replace(current, archived=False), "unarchive", now)
 
 
 def unblind(current: Experiment, now: datetime) -> Experiment:
@@ -119,37 +223,6 @@ def unblind(current: Experiment, now: datetime) -> Experiment:
     return _recorded(replace(current, unblinded=now), "unblind", now)
 
 
-def check_among(experiment: Experiment, stored: Iterable[Experiment], now: datetime) -> None:
-    """Refuse an experiment that cannot live beside the stored ones, of which it may be an edit."""
-    others = {other.key: other for other in stored}
-    before = others.pop(experiment.key, None)
-    layer = None if experiment.state_at(now) == "stopped" else experiment.layer
-    for other in others.values():
-        # Reports are files named by key, and many file systems ignore case.
-        if other.key.lower() == experiment.key.lower():
-            raise ConflictError(f"`key` differs from {other.key!r} only in case: choose another")
-        if (
-            layer
-            and other.layer
-            and layer.overlaps(other.layer)
-            and other.state_at(now) != "stopped"
-        ):
-            is_draft = other.state_at(now) == "draft"
-            raise ConflictError(
-                f"`layer` overlaps {other.key!r}, which holds {list(other.layer.range)} of "
-                f"{layer.name!r}: choose a free range, or "
-                + ("take the `layer` out of that draft" if is_draft else "stop that experiment")
-            )
-        # A pair that is stored already may be paused, resumed and edited, but not started.
-        if _split_alike(experiment, other, now) and not (
-            before and before.start == experiment.start and _split_alike(before, other, now)
-        ):
-            raise ConflictError(
-                f"`seed` is also that of {other.key!r}, so both would split users alike and each "
-                "would show the other's effect: choose another seed, or put both in one `layer`"
-            )
-
-
 def as_of(experiment: Experiment, now: datetime) -> Experiment:
     """The experiment with its `state` up to date: a scheduled start or stop makes no revision."""
     return replace(experiment, state=experiment.state_at(now))
@@ -159,10 +232,16 @@ def _authored(definition: Definition) -> dict[str, Any]:
     return {name: getattr(definition, name) for name in Definition.__struct_fields__}
 
 
+def _lived(experiment: Experiment) -> dict[str, Any]:
+    """The fields that say what has happened to it."""
+    fields = msgspec.structs.asdict(experiment).items()
+    return {name: value for name, value in fields if name not in Definition.__struct_fields__}
+
+
 def _refuse_commands(submitted: Experiment, actual: Experiment) -> None:
     """Someone who writes `state = "paused"` must not be left to believe that it worked."""
     for name, command in _SET_BY.items():
-        if getattr(submitted, name) not in (None, [], "draft", getattr(actual, name)):
+        if getattr(submitted, name) not in (None, [], False, "draft", getattr(actual, name)):
             raise ConflictError(f"`{name}` cannot be set in a definition: use {command}")
 
 
@@ -175,11 +254,6 @@ def _refuse_frozen(current: Experiment, edited: Experiment, now: datetime) -> No
         raise ConflictError(
             f"{', '.join(f'`{name}`' for name in changed)} cannot change once {current.key!r} "
             "has started: to test something else, use a new key"
-        )
-    if edited.traffic < current.traffic:
-        raise ConflictError(
-            f"`traffic` may only grow once {current.key!r} has started, and is "
-            f"{current.traffic:g}: pause it, or use a new key"
         )
 
 
@@ -204,13 +278,6 @@ def _refuse_revaluing(current: Experiment, edited: Experiment) -> None:
                 f"`plan.rates` may only gain currencies once {current.key!r} has started: keep "
                 f"{currency!r} at {rate}"
             )
-
-
-def _split_alike(one: Experiment, other: Experiment, now: datetime) -> bool:
-    """Whether both can enrol a user, whose arm in one then tells their arm in the other."""
-    one_layer = one.layer and other.layer and one.layer.name == other.layer.name
-    stopped = "stopped" in (one.state_at(now), other.state_at(now))
-    return one.hash_seed == other.hash_seed and not (one_layer or stopped)
 
 
 def _checked_history(history: list[Change], now: datetime) -> list[Change]:

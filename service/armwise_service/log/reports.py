@@ -53,7 +53,7 @@ class StoredReport(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, report: Report, revision: int) -> Self:
         over = report.stop is not None and report.stop + _LATE_EVENTS <= report.as_of
-        final = over and report.decision.verdict != "continue"
+        final = over and (report.decision.verdict != "continue" or report.design == "holdback")
         stamp = Stamp(revision, report.as_of.timestamp(), FORMAT, final=final)
         return cls(stamp, msgspec.Raw(msgspec.json.encode(report)))
 
@@ -73,16 +73,21 @@ class Reports:
         """An experiment's latest report as JSON, if it has one yet."""
         return self._log.get("reports", key)
 
+    def latest(self, key: str) -> Report | None:
+        """The same, decoded. One that another release made may not fit, and then there is none."""
+        with suppress(msgspec.ValidationError):
+            if stored := self.json(key):
+                return msgspec.json.decode(stored, type=Report)
+        return None
+
     def all(self) -> Mapping[str, Report]:
         """Every latest report. Only those that have changed are fetched."""
         cache = {}
         for key, stamp in sorted(self.stamps().items()):
             if key in self._cache and self._cache[key][0] == stamp:
                 cache[key] = self._cache[key]
-            elif stored := self.json(key):
-                # One that another release made may not fit. It must not hide the others.
-                with suppress(msgspec.ValidationError):
-                    cache[key] = stamp, msgspec.json.decode(stored, type=Report)
+            elif report := self.latest(key):
+                cache[key] = stamp, report
         self._cache = cache
         return {key: report for key, (_, report) in cache.items()}
 

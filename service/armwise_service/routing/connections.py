@@ -1,13 +1,11 @@
-"""Connections to recommenders, kept open between calls.
-
-They are http.client's: urllib3's layers over it would be a quarter of a recommendation's cost.
-"""
+"""Connections to recommenders, kept open between calls."""
 
 import select
+import socket
 import ssl
 from collections import deque
 from functools import cache
-from http.client import HTTPS_PORT, HTTPConnection
+from urllib.parse import urlsplit
 
 from gevent.monkey import get_original
 
@@ -16,44 +14,44 @@ _KEPT_PER_HOST = 100
 _poll = get_original("select", "poll")
 
 
-class _SecureConnection(HTTPConnection):
-    default_port = HTTPS_PORT
-
-    def connect(self) -> None:
-        super().connect()
-        # A name may end with a dot, as in `svc.cluster.local.`, but never in a certificate.
-        self.sock = _tls().wrap_socket(self.sock, server_hostname=self.host.rstrip("."))
-
-
 class Connections:
     """Those to one host. No caller waits for another's."""
 
     def __init__(self, scheme: str, host: str) -> None:
-        self._kind = _SecureConnection if scheme == "https" else HTTPConnection
-        self._host = host
-        self._idle: deque[HTTPConnection] = deque()
+        parts = urlsplit(f"//{host}")
+        self._is_secure = scheme == "https"
+        self._address = parts.hostname or "", parts.port or (443 if self._is_secure else 80)
+        self._idle: deque[socket.socket] = deque()
 
-    def take(self) -> HTTPConnection:
-        """The last one used that is still sound, or else one that has yet to connect."""
+    def take(self) -> socket.socket | None:
+        """The last one used that is still sound."""
         while self._idle:
             connection = self._idle.pop()
             if _is_silent(connection):
                 return connection
             connection.close()
-        return self._kind(self._host)
+        return None
 
-    def keep(self, connection: HTTPConnection) -> None:
+    def open(self, timeout: float) -> socket.socket:
+        """A new one."""
+        connection = socket.create_connection(self._address, timeout)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if not self._is_secure:
+            return connection
+        # A name may end with a dot, as in `svc.cluster.local.`, but never in a certificate.
+        return _tls().wrap_socket(connection, server_hostname=self._address[0].rstrip("."))
+
+    def keep(self, connection: socket.socket) -> None:
         """Take back one whose reply has been read to its end."""
-        if connection.sock is not None:
-            self._idle.append(connection)
+        self._idle.append(connection)
         if len(self._idle) > _KEPT_PER_HOST:
             self._idle.popleft().close()
 
 
-def _is_silent(connection: HTTPConnection) -> bool:
+def _is_silent(connection: socket.socket) -> bool:
     """An idle connection with something to read was closed, perhaps with a parting 408."""
     poll = _poll()
-    poll.register(connection.sock, select.POLLIN)
+    poll.register(connection, select.POLLIN)
     return not poll.poll(0)
 
 

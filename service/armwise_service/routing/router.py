@@ -74,7 +74,6 @@ class Router:
                 answer = self._ask(definition, control, request, calls, deadline - time.monotonic())
         return Slate(
             answer=answer or Answer(list(dict.fromkeys(definition.fallback))[: request.count]),
-            anchor=request.anchor,
             fallback=fallback,
             latency_ms=round((time.monotonic() - started) * 1000, 3),
             calls=calls,

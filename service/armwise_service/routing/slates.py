@@ -30,6 +30,7 @@ class SlateRequest(msgspec.Struct, frozen=True):
     count: int = DEFAULT_COUNT
     anchor: Anchor | None = None
     context: JsonObject | None = None
+    placement: str | None = None
 
 
 class Answer(msgspec.Struct, frozen=True):
@@ -56,7 +57,6 @@ class Slate(msgspec.Struct, frozen=True, kw_only=True):
     """What the user gets. A holdout arm has no `answer`."""
 
     answer: Answer | None
-    anchor: Anchor | None = None
     fallback: bool = False
     latency_ms: float = 0
     calls: list[RecommenderCall] = []
@@ -67,18 +67,26 @@ class Slate(msgspec.Struct, frozen=True, kw_only=True):
         return [] if self.answer is None else self.answer.items
 
     def impression(
-        self, *, user: str, experiment: str | None, request: str, id: str, time: datetime | None
+        self,
+        asked: SlateRequest,
+        *,
+        experiment: str | None,
+        request: str,
+        time: datetime | None,
+        properties: JsonObject | None = None,
     ) -> Impression | None:
         """The event that records showing this slate, or None where nothing is shown."""
         if self.answer is None:
             return None
         return Impression(
-            user=user,
+            user=asked.user,
             experiment=experiment,
+            placement=asked.placement,
             request=request,
-            id=id,
+            id=request,
             time=time,
-            anchor=self.anchor,
+            properties=properties,
+            anchor=asked.anchor,
             fallback=self.fallback,
             latency_ms=self.latency_ms,
             **msgspec.structs.asdict(self.answer),

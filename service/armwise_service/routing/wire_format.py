@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, quote, urlsplit
 
@@ -16,9 +17,11 @@ from armwise_service.routing.slates import Answer, RecommenderError, SlateReques
 
 _HEADERS = {
     "accept": "application/json",
+    "accept-encoding": "identity",
     "content-type": "application/json",
     "user-agent": "armwise",
 }
+_URLS_KEPT = 10_000
 _LEGAL_IN_A_URL = "/?:@!$&'()*+,;=%"
 _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 
@@ -26,12 +29,9 @@ _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 class HttpRequest(NamedTuple):
     """A call, ready to send."""
 
-    method: str
     scheme: str
     host: str
-    target: str
-    headers: dict[str, str]
-    body: bytes | None
+    message: bytes
 
 
 class _Reply(msgspec.Struct):
@@ -48,17 +48,33 @@ def build_request(arm: Arm, request: SlateRequest) -> HttpRequest:
     """The HTTP request that asks an arm's recommender for a list."""
     if arm.url is None:
         raise RecommenderError("not_configured", "the arm has no `url`")
-    anchor = request.anchor and request.anchor.item
-    values = {"user": request.user, "count": request.count, "anchor": anchor}
-    if arm.method == "GET":
-        body = None
-    elif arm.body is None:
-        body = msgspec.json.encode(msgspec.structs.asdict(request) | {"params": arm.params})
-    else:
-        body = msgspec.json.encode(_fill_json(arm.body, values))
-    headers = {name.lower(): SECRET.sub(_secret, value) for name, value in arm.headers.items()}
-    url = _fill_url(arm.url, values)
-    return HttpRequest(arm.method, url.scheme, url.netloc, _target(url), _HEADERS | headers, body)
+    body = b"" if arm.method == "GET" else _body(arm, request)
+    url = _fill_url(arm.url, request) if "{" in arm.url else arm.url
+    headers = tuple((name, SECRET.sub(_secret, value)) for name, value in arm.headers.items())
+    scheme, host, head = (_head if "{" in arm.url else _same_head)(arm.method, url, headers)
+    length = b"content-length: %d\r\n" % len(body) if body else b""
+    return HttpRequest(scheme, host, b"%b%b\r\n%b" % (head, length, body))
+
+
+def _body(arm: Arm, request: SlateRequest) -> bytes:
+    if arm.body is not None:
+        return msgspec.json.encode(_fill_json(arm.body, request))
+    fields = msgspec.structs.asdict(request) | {"params": arm.params}
+    if request.placement is None:
+        del fields["placement"]
+    return msgspec.json.encode(fields)
+
+
+def _head(method: str, url: str, own: tuple[tuple[str, str], ...]) -> HttpRequest:
+    """The request's lines, but for the length of its body."""
+    parts = urlsplit(url)
+    host = parts.netloc if parts.netloc.isascii() else parts.netloc.encode("idna").decode()
+    headers = {"host": host, **_HEADERS, **{name.lower(): value for name, value in own}}
+    lines = [f"{method} {_target(parts)} HTTP/1.1", *map(": ".join, headers.items()), ""]
+    return HttpRequest(parts.scheme, parts.netloc, "\r\n".join(lines).encode())
+
+
+_same_head = lru_cache(_URLS_KEPT)(_head)
 
 
 def read_reply(arm: Arm, body: bytes, count: int) -> Answer:
@@ -106,15 +122,28 @@ def _secret(reference: re.Match[str]) -> str:
     return value
 
 
-def _text(value: object) -> str:
-    return "" if value is None else str(value)
+def _value(name: str, request: SlateRequest) -> Any:
+    """What a placeholder stands for. None where the request has no such thing."""
+    if name == "anchor":
+        return request.anchor and request.anchor.item
+    field, *path = name.split(".")
+    value = getattr(request, field)
+    for step in path:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
 
 
-def _fill_url(template: str, values: dict[str, Any]) -> SplitResult:
-    text, filled = PLACEHOLDER.subn(lambda m: quote(_text(values[m[1]]), safe=""), template)
-    url = urlsplit(text)
+def _text(name: str, request: SlateRequest) -> str:
+    value = _value(name, request)
+    if value is None or isinstance(value, str):
+        return value or ""
+    return msgspec.json.encode(value).decode()
+
+
+def _fill_url(template: str, request: SlateRequest) -> str:
+    url, filled = PLACEHOLDER.subn(lambda m: quote(_text(m[1], request), safe=""), template)
     # No escape keeps these two from being read as steps in the path.
-    if filled and {".", ".."} & set(url.path.split("/")):
+    if filled and {".", ".."} & set(urlsplit(url).path.split("/")):
         raise RecommenderError("not_configured", "an id of dots cannot stand in the `url`'s path")
     return url
 
@@ -125,15 +154,15 @@ def _target(url: SplitResult) -> str:
     return quote(_STRAY_PERCENT.sub("%25", typed), _LEGAL_IN_A_URL)
 
 
-def _fill_json(template: Any, values: dict[str, Any]) -> Any:
-    """Fill a body. A placeholder alone keeps its type, and a missing anchor leaves a list."""
+def _fill_json(template: Any, request: SlateRequest) -> Any:
+    """Fill a body. A placeholder alone keeps its type, and one with no value leaves a list."""
     if isinstance(template, dict):
-        return {key: _fill_json(part, values) for key, part in template.items()}
+        return {key: _fill_json(part, request) for key, part in template.items()}
     if isinstance(template, list):
-        kept = (part for part in template if part != "{anchor}" or values["anchor"] is not None)
-        return [_fill_json(part, values) for part in kept]
+        filled = ((part, _fill_json(part, request)) for part in template)
+        return [value for part, value in filled if value is not None or part is None]
     if not isinstance(template, str):
         return template
     if alone := PLACEHOLDER.fullmatch(template):
-        return values[alone[1]]
-    return PLACEHOLDER.sub(lambda m: _text(values[m[1]]), template)
+        return _value(alone[1], request)
+    return PLACEHOLDER.sub(lambda m: _text(m[1], request), template)

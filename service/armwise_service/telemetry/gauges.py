@@ -8,7 +8,7 @@ from prometheus_client import Metric
 
 from armwise.model.experiment import Experiment, State
 from armwise.render.outline.progress import plan_share
-from armwise.render.outline.readings import held_back
+from armwise.render.outline.readings import held_back, live_harm
 from armwise.results.decision import Verdict
 from armwise.results.effects import Estimate
 from armwise.results.report import MetricResult, Report
@@ -48,7 +48,7 @@ ABOUT = {
     "report_forecast_fitted_tests": "Finished tests that the prior was fitted to; 0 if built in.",
     "report_check_ok": "1 if a check of the data passes, 0 if it fails.",
     "report_sample_ratio_p": "Chi-square p of the arms' sizes against their weights.",
-    "report_harm": "Metrics on which the arm has raised a harm alert.",
+    "report_harm": "Metrics on which the arm has raised a harm alert, until it is dropped.",
     "report_harm_timestamp_seconds": "When the arm raised its harm alert on the metric.",
     "report_value": "The metric's value in the arm.",
     "report_pooled_value": "The metric's value over all arms, while blind.",
@@ -125,7 +125,7 @@ def _report_samples(report: Report, labels: dict[str, str]) -> Iterator[Sample]:
             yield "report_sample_ratio_p", labels, check.p
     for arm, summary in report.arms.items():
         yield "report_users", labels | {"arm": arm}, summary.users
-        yield "report_harm", labels | {"arm": arm}, sum(a.arm == arm for a in report.decision.harm)
+        yield "report_harm", labels | {"arm": arm}, sum(a.arm == arm for a in live_harm(report))
     judged_first = sorted(
         report.metrics.items(), key=lambda pair: pair[1].role not in ("primary", "guardrail")
     )

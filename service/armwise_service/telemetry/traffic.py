@@ -1,6 +1,5 @@
 """The series that web workers count as they serve, summed over the workers at each scrape."""
 
-import os
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -9,6 +8,7 @@ from prometheus_client import Counter, Histogram, Metric, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from armwise.model.events import EVENT_TYPES
+from armwise_service.telemetry.slot_values import values_in
 
 UNKNOWN_TYPE = "unknown"
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 1, 2.5, 10)
@@ -22,8 +22,7 @@ class Traffic:
     """
 
     def __init__(self, folder: Path, slot: int) -> None:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
-        values.ValueClass = values.MultiProcessValue(lambda: slot)  # type: ignore[no-untyped-call]
+        values.ValueClass = values_in(folder, slot)
         self._folder = folder
         by_arm = ("experiment", "arm")
         # `labels` costs more than the count itself, hence the caches.

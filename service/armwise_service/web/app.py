@@ -7,11 +7,11 @@ from functools import partial
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import flask
-from flask import Flask, Request, Response
+from flask import Flask, Response
 
 from armwise_service.keys import Keys, Role
 from armwise_service.web.error_replies import RefusalError, refusal_for
-from armwise_service.web.route import PROBLEMS, Call, Route
+from armwise_service.web.route import PROBLEMS, Call, Reply, Route
 from armwise_service.web.routes import ROUTES
 from armwise_service.web.runtime import Runtime
 
@@ -32,8 +32,7 @@ def create_app(runtime: Runtime, console: WSGIApplication) -> WSGIApplication:
             path = environ["PATH_INFO"]
             is_page = path == "/" or path.startswith(CONSOLE_PREFIX)
             return (console if is_page else routed)(environ, start_response)
-        request = Request(environ, populate_request=False)
-        return _answer(route, runtime, request)(environ, start_response)
+        return _answer(route, runtime, environ)(environ, start_response)
 
     return app
 
@@ -45,7 +44,7 @@ def _flask_app(runtime: Runtime) -> Flask:
         app.add_url_rule(
             route.path.format_map({name: f"<{name}>" for name in route.path_names}),
             route.handler.__name__,
-            partial(_answer, route, runtime, flask.request),
+            partial(_view, route, runtime),
             methods=[route.method],
         )
 
@@ -53,22 +52,29 @@ def _flask_app(runtime: Runtime) -> Flask:
     def refuse_unrouted(error: Exception) -> Response:
         refusal = refusal_for(error)
         runtime.traffic.request("other", "other", refusal.status, 0)
-        return PROBLEMS.reply(refusal, {})
+        return _for_flask(PROBLEMS.reply(refusal, {}))
 
     return app
 
 
-def _answer(route: Route, runtime: Runtime, request: Request, **path_values: str) -> Response:
-    began, environ = time.perf_counter(), request.environ
+def _view(route: Route, runtime: Runtime, **path_values: str) -> Response:
+    return _for_flask(_answer(route, runtime, flask.request.environ, **path_values))
+
+
+def _for_flask(reply: Reply) -> Response:
+    return Response(reply.body, reply.status, reply.headers, content_type=reply.content_type)
+
+
+def _answer(route: Route, runtime: Runtime, environ: WSGIEnvironment, **path_values: str) -> Reply:
+    began = time.perf_counter()
     try:
         roles = _authorise(environ, runtime.keys, route.role) if route.role else frozenset()
         body = runtime.bodies.read(environ, route.body_limit) if route.body else b""
-        response = route.handler(Call(runtime, request, roles, body), **path_values)
+        reply = route.handler(Call(runtime, environ, roles, body), **path_values)
     except Exception as error:
-        response = route.errors.reply(refusal_for(error), path_values)
-    seconds = time.perf_counter() - began
-    runtime.traffic.request(route.path, route.method, response.status_code, seconds)
-    return response
+        reply = route.errors.reply(refusal_for(error), path_values)
+    runtime.traffic.request(route.path, route.method, reply.status, time.perf_counter() - began)
+    return reply
 
 
 def _authorise(environ: WSGIEnvironment, keys: Keys, needed: Role) -> frozenset[Role]:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import time
 from typing import TypeVar
 from wsgiref.types import WSGIEnvironment
 
@@ -17,6 +18,7 @@ MAX_BODY_BYTES = 4 * 2**20
 MAX_SMALL_BODY_BYTES = 64 * 2**10
 _MAX_ARRIVING_BYTES = 64 * 2**20
 _STEP = 64 * 2**10
+_CHECK_SECONDS = 0.1
 
 # What common encoders write and JSON forbids, which the parser reports by a byte offset at best.
 _SLIPS = {
@@ -33,6 +35,10 @@ class BodyReader:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._arriving = 0
+        # One timer for all, as a timer each would add a tenth to the cost of an assignment.
+        self._deadlines: dict[gevent.Greenlet, float] = {}
+        self._timer = gevent.get_hub().loop.timer(_CHECK_SECONDS, _CHECK_SECONDS, ref=False)
+        self._timer.start(self._interrupt_the_slow)
 
     def read(self, environ: WSGIEnvironment, limit: int) -> bytes:
         """The whole body, with or without a declared length."""
@@ -41,17 +47,26 @@ class BodyReader:
         declared = int(environ.get("CONTENT_LENGTH") or 0)
         if declared > limit:
             raise _too_large(limit)
+        reader = gevent.getcurrent()
+        self._deadlines[reader] = time.monotonic() + self._seconds
         try:
-            # An ordinary exception, as that makes gunicorn close the half-read connection.
-            with gevent.Timeout(self._seconds, TimeoutError):
-                body = self._read(environ, limit)
+            body = self._read(environ, limit)
         except TimeoutError:
             raise RefusalError(408, f"the body took over {self._seconds:g} s to arrive") from None
         except (OSError, ParseException):
             raise InputError("the body broke off, or its chunks are malformed") from None
+        finally:
+            del self._deadlines[reader]
         if len(body) < declared:
             raise InputError("the body is shorter than its `Content-Length`")
         return body.removeprefix(codecs.BOM_UTF8)
+
+    def _interrupt_the_slow(self) -> None:
+        now = time.monotonic()
+        for reader in list(self._deadlines):
+            if self._deadlines.get(reader, now) < now:
+                # An ordinary exception, as that makes gunicorn close the half-read connection.
+                reader.throw(TimeoutError)
 
     def _read(self, environ: WSGIEnvironment, limit: int) -> bytes:
         pieces, held = [], 0

@@ -1,12 +1,13 @@
-"""Logs an enrolled user's exposure, about once an hour."""
+"""Logs an enrolled user's exposure, and the link to a user's alias, each about once an hour."""
 
-import os
 from datetime import datetime
+from random import getrandbits
 
-from armwise.model.events import BaseEvent, Exposure
+from armwise.model.events import BaseEvent, Exposure, Identify
 from armwise.model.experiment import Experiment
 from armwise.model.values import JsonObject
-from armwise_service.assignment.assigner import Assigner, Assignment
+from armwise_service.assignment.lineup import Served
+from armwise_service.assignment.visitor import Visitor
 from armwise_service.log.batches import encode_batch
 from armwise_service.storage import Storage
 from armwise_service.telemetry.traffic import Traffic
@@ -15,8 +16,8 @@ REPEAT_SECONDS = 3600
 
 
 def new_id() -> str:
-    """An id for an event or a request."""
-    return os.urandom(12).hex()
+    """An id for an event or a request. It is no secret, so it needs no system call."""
+    return getrandbits(96).to_bytes(12).hex()
 
 
 def segment_attributes(experiment: Experiment, attributes: JsonObject | None) -> JsonObject | None:
@@ -59,17 +60,21 @@ class Recorder:
         self._traffic = traffic
         self._recent = RecentExposures()
 
-    def assign(
-        self, assigner: Assigner, user: str, attributes: JsonObject | None, now: datetime
-    ) -> Assignment:
-        """The user's arm, with an exposure logged if they are enrolled."""
-        assignment = assigner.assign(user, attributes, now)
-        if not assignment.enrolled:
-            return assignment
-        experiment, arm, seconds = assigner.experiment, assignment.arm.name, now.timestamp()
-        # With the pauses in it, the first exposure after a resume is never taken for a repeat.
-        mark = hash((experiment.key, len(experiment.pauses), user))
-        if not self._recent.has(mark, seconds):
+    def record(self, served: Served, visitor: Visitor, now: datetime) -> None:
+        """Log the link to their alias, and an exposure to each experiment that they enter."""
+        user, alias, seconds = visitor.user, visitor.alias, now.timestamp()
+        if alias and not visitor.is_crawler:
+            mark = hash((user, alias))
+            if not self._recent.has(mark, seconds) and self.log(
+                Identify(user=user, id=new_id(), time=now, alias=alias)
+            ):
+                self._recent.add(mark, seconds)
+        for assigner, arm in served.entered:
+            experiment = assigner.experiment
+            # With the pauses in it, the first exposure after a resume is never taken for a repeat.
+            mark = hash((experiment.key, len(experiment.pauses), arm, user))
+            if self._recent.has(mark, seconds):
+                continue
             exposure = Exposure(
                 user=user,
                 id=new_id(),
@@ -77,12 +82,11 @@ class Recorder:
                 experiment=experiment.key,
                 arm=arm,
                 checksum=assigner.checksum,
-                attributes=segment_attributes(experiment, attributes),
+                attributes=segment_attributes(experiment, visitor.attributes),
             )
             if self.log(exposure):
                 self._recent.add(mark, seconds)
                 self._traffic.exposure(experiment.key, arm)
-        return assignment
 
     def log(self, event: BaseEvent) -> bool:
         """Log an event. False if the outbox is full: the user must be served all the same."""

@@ -8,10 +8,9 @@ from importlib.metadata import version
 from typing import Any
 
 import msgspec
-from flask import Response
 
 from armwise.model.definition import Key
-from armwise_service.web.route import JSON, Call, Route, reply
+from armwise_service.web.route import JSON, Call, Reply, Route, reply
 
 Schema = dict[str, Any]
 
@@ -20,7 +19,7 @@ def openapi_route(routes: Sequence[Route]) -> Route:
     """The route that describes the others."""
     built = cache(lambda: describe(routes))
 
-    def openapi(_: Call) -> Response:
+    def openapi(_: Call) -> Reply:
         return reply(built())
 
     return Route("GET", "/openapi.json", openapi, None, {200: dict})

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
-from flask import Request, Response
+from flask import Request
 
 from armwise_service.keys import Role
 from armwise_service.web.bodies import MAX_SMALL_BODY_BYTES
@@ -15,15 +17,38 @@ from armwise_service.web.runtime import Runtime
 
 JSON = "application/json"
 _encode = msgspec.json.Encoder().encode
+_STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
+_WITHOUT_CONTENT = (204, 304)
 
 
 class Call(msgspec.Struct, frozen=True):
     """A request whose key has been checked and whose body has arrived."""
 
     runtime: Runtime
-    request: Request
+    environ: WSGIEnvironment
     roles: frozenset[Role]
     body: bytes
+
+    @property
+    def request(self) -> Request:
+        """For its headers and query, which the busy routes do without."""
+        return Request(self.environ, populate_request=False)
+
+
+class Reply(msgspec.Struct, frozen=True):
+    """A whole response, as a WSGI application. Werkzeug's costs more than an assignment."""
+
+    body: bytes
+    status: int = 200
+    headers: Mapping[str, str] = {}
+    content_type: str = JSON
+
+    def __call__(self, _: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+        headers = list(self.headers.items())
+        if self.status not in _WITHOUT_CONTENT:
+            headers += ("Content-Type", self.content_type), ("Content-Length", str(len(self.body)))
+        start_response(_STATUS_LINES[self.status], headers)
+        return [self.body]
 
 
 def reply(
@@ -31,9 +56,9 @@ def reply(
     status: int = 200,
     headers: Mapping[str, str] | None = None,
     content_type: str = JSON,
-) -> Response:
+) -> Reply:
     """A value as a JSON response."""
-    return Response(_encode(value), status, headers, content_type=content_type)
+    return Reply(_encode(value), status, headers or {}, content_type)
 
 
 @dataclass(frozen=True)
@@ -44,7 +69,7 @@ class ErrorFormat:
     schema: type
     document: Callable[[RefusalError, Mapping[str, str]], object]
 
-    def reply(self, refusal: RefusalError, path_values: Mapping[str, str]) -> Response:
+    def reply(self, refusal: RefusalError, path_values: Mapping[str, str]) -> Reply:
         """The response for a refusal."""
         document = self.document(refusal, path_values)
         return reply(document, refusal.status, refusal.headers, self.content_type)
@@ -59,7 +84,7 @@ class Route:
 
     method: str
     path: str
-    handler: Callable[..., Response]
+    handler: Callable[..., Reply]
     role: Role | None
     # Status -> the type of its JSON; `str` for plain text, None for no content.
     replies: Mapping[int, Any]

@@ -3,15 +3,16 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from armwise.errors import InputError
-from armwise.model.experiment import Experiment
 from armwise_service.assignment.assigner import Assigner
 from armwise_service.assignment.crawlers import load_crawler_list
+from armwise_service.assignment.lineup import Lineup
+from armwise_service.assignment.programme import Programme
+from armwise_service.experiments.entries import Entries, experiments_in, placements_in
 from armwise_service.keys import read_keys
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.routing.router import Router
@@ -48,7 +49,7 @@ class Runtime:
         self.bodies = BodyReader(client_seconds)
         self.reload_signal = reload_signal
         load_crawler_list()
-        self.assigners: Mapping[str, Assigner] = {}
+        self.programme = Programme({}, {})
         self.storage.start(self._adopt)
         threading.Thread(
             target=reload_signal.follow, args=(slot, self.refresh), daemon=True
@@ -57,10 +58,22 @@ class Runtime:
 
     def assigner(self, key: str) -> Assigner:
         """An experiment, from memory."""
-        found = self.assigners.get(key)
+        found = self.programme.assigners.get(key)
         if found is None:
             self.require_definitions()
             raise no_such_experiment(key)
+        return found
+
+    def lineup(self, placement: str, now: datetime) -> Lineup:
+        """A placement, from memory."""
+        found = self.programme.lineup(placement, now)
+        if found is None:
+            self.require_definitions()
+            raise RefusalError(
+                404,
+                f"`placement` {placement!r} has nothing to serve: give it a default, or start a "
+                "test that lists it",
+            )
         return found
 
     def require_definitions(self) -> None:
@@ -73,16 +86,12 @@ class Runtime:
         with suppress(LogUnavailableError, InputError):  # the regular poll logs both
             self.storage.definitions.refresh()
 
-    def _adopt(self, experiments: Mapping[str, Experiment]) -> None:
-        now, assigners = datetime.now(UTC), {}
-        for key, experiment in sorted(experiments.items()):
-            assigner = self.assigners.get(key)
-            if assigner is None or assigner.experiment is not experiment:
-                assigner = Assigner(experiment)
-                if experiment.state_at(now) == "running":
-                    self.traffic.expect(key, experiment.shares)
-            assigners[key] = assigner
-        self.assigners = assigners
+    def _adopt(self, entries: Entries) -> None:
+        now, experiments = datetime.now(UTC), experiments_in(entries)
+        for key, experiment in experiments.items():
+            if experiment.state_at(now) == "running":
+                self.traffic.expect(key, experiment.shares)
+        self.programme = Programme(experiments, placements_in(entries), self.programme)
 
     def _follow_keys(self, data: Path) -> None:
         complaint = None

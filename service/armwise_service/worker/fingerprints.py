@@ -24,6 +24,7 @@ from msgspec.structs import replace
 
 from armwise.incremental.copies import Hashes, fields_of, positions, with_linked
 from armwise.metrics.quantities import sql_text
+from armwise.model.columns import with_columns
 from armwise.model.experiment import Experiment
 from armwise.queries.arrays import columns_of
 from armwise.queries.duck import DuckDB
@@ -253,7 +254,7 @@ class Fingerprints:
             try:
                 with pq.ParquetFile(path) as parquet:
                     for batch in parquet.iter_batches(columns=columns, use_threads=False):
-                        yield pa.table(batch).select(columns)
+                        yield with_columns(pa.table(batch), columns)
             except (OSError, pa.ArrowException):
                 self._unreadable.add(partition)
 

@@ -75,7 +75,7 @@ class _BatchWork:
             # the report that it has.
             keys = [*batch.reports, *batch.check]
             with snapshot(
-                settings, keys, skip_expired=True, archive=archive, with_outbox=False
+                settings, keys, skip_gone=True, archive=archive, with_outbox=False
             ) as taken:
                 if cache:
                     drop_unneeded(taken, cache)
@@ -107,7 +107,8 @@ class _BatchWork:
         batch, made = self._batch, []
         deadline = time.monotonic() + batch.seconds
         self._succeed([key for key in taken.expired if key in batch.reports.keys() - unrestored])
-        experiments = [taken.defined[key] for key in batch.reports if key not in taken.expired]
+        by_key = {experiment.key: experiment for experiment in taken.experiments}
+        experiments = [by_key[key] for key in batch.reports if key in by_key]
         with ReportEvents(taken, experiments, cache, self._limits) as events:
             for experiment in experiments:
                 key = experiment.key
@@ -137,7 +138,7 @@ class _BatchWork:
         if made.unrecorded:
             raise OSError(made.unrecorded)
         # The archive must never have a report of a later revision than its definition.
-        self._archive.store_experiments([experiment])
+        self._archive.store_definitions([experiment])
         last_reports.store(experiment.key, StoredReport.of(made.report, experiment.revision))
 
     def _watch(self, taken: DataSnapshot, just_made: Sequence[Experiment]) -> None:

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from armwise_service.archive.archive import Archive, last_edited, mark_edited
 from armwise_service.archive.archiver import Archiver
@@ -18,12 +19,14 @@ from armwise_service.log.report_status import ReportStatus
 from armwise_service.repeat import repeat, repeat_in_background
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
+from armwise_service.worker.dropper import Dropper
 from armwise_service.worker.refresher import Refresher
 from armwise_service.worker.reporter import Reporter
 from armwise_service.worker.team import HEARTBEAT_SECONDS, Team, worker_id
 
 _TEND_SECONDS = 300
 _WATCH_SECONDS = 0.25
+_FOLLOW_SECONDS = 1
 # In the table `meta`: when a worker last began to tend the archive, in epoch seconds.
 _TENDED = "archive-tended"
 _ARCHIVING = "archiving"
@@ -49,6 +52,8 @@ def work(settings: Settings, stop: threading.Event) -> None:
         refresher = Refresher(storage, team, reporter.work)
         repeat_in_background("Refreshing the reports", refresher.tick, _WATCH_SECONDS, stop)
         tending = repeat_in_background("Tending the archive", worker.tend, _TEND_SECONDS / 10, stop)
+        repeat_in_background("Dropping arms", Dropper(storage).tick, _FOLLOW_SECONDS, stop)
+        notifying = _start_notifying(storage, worker.archive, leases, stop)
         logger.info("Archiving to %s", worker.archive.place)
         repeat("Archiving", worker.archive_if_due, settings.archive_seconds, stop)
         try:
@@ -60,6 +65,24 @@ def work(settings: Settings, stop: threading.Event) -> None:
         with suppress(LogUnavailableError):
             storage.report_statuses.abandon(team.me)
         tending.join()
+        if notifying:
+            notifying.join()
+
+
+def _start_notifying(
+    storage: Storage, archive: Archive, leases: Leases, stop: threading.Event
+) -> threading.Thread | None:
+    """A mistyped URL must not end the worker, which also archives."""
+    if not storage.settings.notify:
+        return None
+    from armwise_service.notices.channels import open_channels
+    from armwise_service.notices.notifier import Notifier
+
+    channels, errors = open_channels(storage.settings.notify)
+    for error in errors:
+        logger.error("%s", error)
+    tick = partial(Notifier(storage, archive, leases, channels).tick, stop.is_set)
+    return repeat_in_background("Sending notices", tick, _FOLLOW_SECONDS, stop)
 
 
 class Worker:
@@ -80,10 +103,10 @@ class Worker:
         definitions = self._storage.definitions
         self.archive.claim(self._storage.log)
         if not self._opened:
-            definitions.offer(self.archive.experiments())
+            definitions.offer(self.archive.definitions())
             definitions.refresh()
             self._opened = True
-        self.archive.store_experiments(definitions.current.values())
+        self.archive.store_definitions(definitions.entries.values())
 
     def archive_if_due(self) -> None:
         """A round of archiving, unless it is not worth its requests or another worker is at it."""

@@ -14,7 +14,7 @@ from armwise.files.problems import Problems
 from armwise.files.tables import ITEM, TIME, USER, Column, Table
 from armwise.files.tables.cells import NULL_WORDS, null_where, rows_where
 from armwise.files.tables.table import A_NUMBER, A_TIME
-from armwise.model.columns import EVENT_SCHEMA, JSON_COLUMNS
+from armwise.model.columns import EVENT_SCHEMA, JSON_COLUMNS, are_our_columns
 from armwise.model.events import EVENT_TYPES
 
 Fields = dict[str, Any]
@@ -49,7 +49,7 @@ def table_rows(table: Table, problems: Problems) -> Iterator[Fields | str]:
     """Each row's fields or, for a row with an unreadable cell, a message."""
     columns = _field_columns(table, problems)
     # Our own exports hold ids exactly, whatever they look like.
-    is_export = table.columns == EVENT_SCHEMA.names
+    is_export = are_our_columns(table.columns)
     if not is_export:
         table = _without_null_words(table, columns, problems)
     types = row_types(table).to_pylist()

@@ -15,7 +15,7 @@ from armwise.files.events.writing import write_events
 from armwise.files.problems import EmptyFileError, Problems, too_many
 from armwise.files.tables.sources import Source, name_of
 from armwise.files.text import FilePath, kind_of
-from armwise.model.columns import EVENT_SCHEMA
+from armwise.model.columns import EVENT_SCHEMA, are_our_columns
 from armwise.model.events import EVENT_TYPES
 
 _ALWAYS_FILLED = ("type", "user", "id", "time", "received")
@@ -76,7 +76,11 @@ def _archived_rows(path: FilePath) -> int:
     try:
         with pq.ParquetFile(path, read_dictionary=["type"]) as file:
             metadata = file.metadata
-            if not metadata.schema.to_arrow_schema().equals(EVENT_SCHEMA) or _has_gaps(metadata):
+            schema = metadata.schema.to_arrow_schema()
+            is_ours = (
+                are_our_columns(schema.names) and list(schema) == list(EVENT_SCHEMA)[: len(schema)]
+            )
+            if not is_ours or _has_gaps(metadata):
                 return 0
             types = file.read(["type"])["type"].chunks
     except (pa.ArrowException, OSError, KeyError):

@@ -1,6 +1,6 @@
 """A report as a reader meets it: a summary, then sections of paragraphs, tables and plots."""
 
-from armwise.render.outline import checks, history, method, metrics, primary, robustness
+from armwise.render.outline import checks, history, method, metrics, primary, programme, robustness
 from armwise.render.outline.blocks import Section
 from armwise.render.outline.readings import users
 from armwise.results.report import Report
@@ -8,7 +8,9 @@ from armwise.results.report import Report
 # From what everyone needs to what few do.
 _SECTIONS = (
     checks.checks_section,
+    programme.holdback_section,
     primary.primary_section,
+    programme.dropped_section,
     history.last_week_section,
     history.over_time_section,
     metrics.retention_section,

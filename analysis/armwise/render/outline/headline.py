@@ -8,7 +8,7 @@ from armwise.render.outline.readings import contenders, has_verdict, held_back, 
 from armwise.render.text import plural
 from armwise.results.decision import Forecast
 from armwise.results.effects import Estimate
-from armwise.results.report import Report
+from armwise.results.report import Holdback, MetricResult, Report
 
 WHY_SHRUNK = (
     "A forecast is nearer to zero than the measured lift, because most changes do little and a "
@@ -30,6 +30,8 @@ class Headline:
 def headline(report: Report) -> Headline | None:
     """Of the arm that ships, or else the best one. There is none until a verdict stands."""
     decision, primary = report.decision, report.metrics.get(report.primary)
+    if primary and report.holdback and decision.verdict != "invalid":
+        return _of_holdback(report, primary, report.holdback)
     if primary is None or report.blind or not has_verdict(report) or held_back(report):
         return None
     forecasts, arms = ranked_forecasts(report), contenders(report)
@@ -44,6 +46,15 @@ def headline(report: Report) -> Headline | None:
         return None
     change, ends = units.change(report, primary, judged)
     return Headline(arm, change, ends if judged.diff_ci else "", judged)
+
+
+def _of_holdback(report: Report, primary: MetricResult, holdback: Holdback) -> Headline | None:
+    total = holdback.total.metrics.get(report.primary)
+    if total is None or total.effect.diff_ci is None:
+        return None
+    return Headline(
+        contenders(report)[0], *units.change(report, primary, total.effect), total.effect
+    )
 
 
 def ranked_forecasts(report: Report) -> dict[str, Forecast]:

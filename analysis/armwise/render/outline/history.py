@@ -38,7 +38,8 @@ def last_week_section(report: Report) -> Section:
         moved = f"is still “{now}”" if was == now else f"went from “{was}” to “{now}”"
         new = users(report) - before.users
         joined = plural(new, "more user") if new else "nobody new"
-        blocks.append(Paragraph(f"The verdict {moved}, and {joined} entered."))
+        verdict = "In a week," if report.design == "holdback" else f"The verdict {moved}, and"
+        blocks.append(Paragraph(f"{verdict} {joined} entered."))
         rows = [[Cell("Users"), *(Cell(numbers.count(n)) for n in (before.users, users(report)))]]
         if (primary := report.metrics.get(report.primary)) and not report.blind:
             for arm in contenders(report):

@@ -24,6 +24,10 @@ _RULES: dict[Rule, str] = {
     "always_valid": (
         "The earlier rule: a look each midnight UTC, with an always-valid confidence sequence."
     ),
+    "holdback": (
+        "None: a holdback only measures. The control keeps what its placements served outside "
+        "tests at its start, and everyone else gets the later tests and ships."
+    ),
     "fixed_horizon": (
         "One test of the first metric, which is valid if the test's end was not chosen by looking "
         "at its results."
@@ -50,15 +54,15 @@ def left_out_section(report: Report) -> Section:
 
 def method_section(report: Report) -> Section:
     """The rules that were fixed before the start, and the statistics."""
+    false_alarms = (
+        "Where the arms do not differ and the data is sound, the chance of a verdict that they "
+        f"do is at most {numbers.exact_percent(alpha(report))}."
+    )
     rows = [
         ("Arms", _arms(report)),
         *_plan(report),
         ("Verdict", _RULES[report.decision.rule]),
-        (
-            "False alarms",
-            "Where the arms do not differ and the data is sound, the chance of a verdict that they "
-            f"do is at most {numbers.exact_percent(alpha(report))}.",
-        ),
+        *([] if report.design == "holdback" else [("False alarms", false_alarms)]),
         (
             "Intervals and p",
             f"The unit is the user. Intervals are {units.level(report)}: Welch's, with the delta "
@@ -83,6 +87,7 @@ def _arms(report: Report) -> str:
     described = []
     for name, arm in report.arms.items():
         parts = ["control"] * (name == report.control) + ["holdout, shows nothing"] * arm.holdout
+        parts += ["dropped"] * (name in report.dropped)
         parts.append(plural(arm.users, "user"))
         if arm.share is not None:
             parts.append(f"{numbers.percent(arm.share)} planned")
@@ -97,7 +102,7 @@ def _plan(report: Report) -> list[tuple[str, str]]:
     aims = [f"Primary metric: {report.primary}."]
     if plan.users:
         aims.append(f"{plural(plan.users, 'user')} in all.")
-    elif not under_earlier_rule(report):
+    elif report.decision.rule == "daily_looks":
         aims.append(f"{plural(plan.days, 'day')} of entrants, pauses not counted.")
     margins = []
     for name, margin in plan.guardrails.items():
@@ -106,6 +111,8 @@ def _plan(report: Report) -> list[tuple[str, str]]:
         margins.append(f"{name} at most {size} worse" if name in report.metrics else name)
     if margins:
         aims.append(f"Guardrails: {listed(margins, most=len(margins))}.")
+    if plan.drop_losers:
+        aims.append("Arms that trail at a look are dropped.")
     if plan.blind:
         aims.append("Blind until a verdict.")
     entry = (
@@ -121,6 +128,8 @@ def _plan(report: Report) -> list[tuple[str, str]]:
         f"{entry}, and is followed for {plural(plan.window_days, 'day')}. "
         f"A look waits 2 more days for late events{refunds}."
     )
+    if report.design == "holdback":
+        who = f"{entry}, and is followed for as long as the holdback runs."
     rows = [("Plan", " ".join(aims)), ("Who counts", who)]
     if report.currency and (others := plan.rates.keys() - {report.currency}):
         rates = [f"{numbers.exact(plan.rates[name])} to the {name}" for name in sorted(others)]

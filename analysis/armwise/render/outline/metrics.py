@@ -59,7 +59,7 @@ def online_section(report: Report) -> Section:
             )
             intro += f"{guarded} {all_users_caveat(report)}"
         blocks.insert(0, Paragraph(intro))
-        if report.design == "split":  # a preference has no lift to draw
+        if report.design != "interleave":  # a preference has no lift to draw
             blocks.append(note(_HOW_TO_READ, legend=True))
     if rows := [[Cell(name, metric.about), Cell(value)] for name, metric, value in pooled(report)]:
         gaps = reasons((name, m.pooled.reason) for name, m, _ in pooled(report) if m.pooled)

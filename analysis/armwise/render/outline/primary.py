@@ -54,11 +54,12 @@ def primary_section(report: Report) -> Section:
         why = report.left_out.get(report.primary, "it has no data yet")
         return Section("primary", title, [Paragraph(f"{report.primary}: {sentence(why)}")])
     about = primary.about[:1].lower() + primary.about[1:].removesuffix(".")
-    aim = f"The test is judged on {report.primary} ({about}), where {primary.better} is better."
+    verb = "measures" if report.design == "holdback" else "is judged on"
+    aim = f"The test {verb} {report.primary} ({about}), where {primary.better} is better."
     blocks: list[Block] = [Paragraph(aim)]
     if report.blind:
         blocks += _pooled(report)
-    elif report.plan is None:
+    elif report.plan is None or report.design == "holdback":
         blocks += _all_users(report) + _forecasts(report)
     else:
         blocks += _forecasts(report) + _at_the_look(report)
@@ -71,6 +72,8 @@ def primary_section(report: Report) -> Section:
 
 def all_users_caveat(report: Report) -> str:
     """Why the table's numbers are not those of the verdict."""
+    if report.design == "holdback":
+        return "Each user counts from their entry until now."
     if not has_verdict(report):
         return (
             "These numbers include users who are too recent for a look. They can still move, "
@@ -120,7 +123,9 @@ def _pooled(report: Report) -> list[Block]:
     ]
     entered = [[Cell(name), Cell(numbers.count(arm.users))] for name, arm in report.arms.items()]
     sizes = (
-        [TableBlock(["Arm", "Users"], entered, numeric=(1,))] if report.design == "split" else []
+        [TableBlock(["Arm", "Users"], entered, numeric=(1,))]
+        if report.design != "interleave"
+        else []
     )
     return [TableBlock(["Metric", "All arms together"], rows, numeric=(1,)), *sizes]
 

@@ -7,12 +7,14 @@ from armwise.render.outline import units
 from armwise.render.outline.blocks import Cell, Fact, Paragraph, note
 from armwise.render.outline.checks import check_title, failed_checks
 from armwise.render.outline.headline import forecast_explained, headline
+from armwise.render.outline.programme import holdback_facts
 from armwise.render.outline.progress import outlook_facts, progress_facts
 from armwise.render.outline.readings import (
     contenders,
     direction,
     held_back,
     limited_effect,
+    live_harm,
     under_earlier_rule,
     users,
 )
@@ -56,7 +58,7 @@ def summarise(report: Report) -> Summary:
         tone="bad" if _harm_is_news(report) else verdict_tag(report)[1],
         why=sentence(report.decision.why),
         remarks=_warnings(report) + _caveats(report),
-        facts=_effect_facts(report) + outlook_facts(report) + progress_facts(report),
+        facts=[fact for find in _FACTS for fact in find(report)],
         notes=[note(forecast_explained(report, forecast))] if forecast else [],
     )
 
@@ -64,6 +66,8 @@ def summarise(report: Report) -> Summary:
 def verdict_tag(report: Report) -> tuple[str, Tone]:
     """The verdict in a word or three."""
     words, tone = VERDICTS[report.decision.verdict]
+    if report.design == "holdback" and report.decision.verdict == "continue":
+        words = "Holdback"
     return WITHDRAWN if report.decision.withdrawn else words, "warn" if held_back(report) else tone
 
 
@@ -77,16 +81,18 @@ def verdict_cell(report: Report) -> Cell:
         f"on {numbers.day(decision.withdrawn)}" if decision.withdrawn else None,
     ]
     marked = ", ".join(filter(None, marks))
-    if not decision.harm:
+    if not (harm := live_harm(report)):
         return Cell(words, marked, tone)
     verdict = f"{words}: {marked}" if marked else words
-    return Cell("Harm alert", " · ".join(filter(None, [_raised(decision.harm[0]), verdict])), "bad")
+    return Cell("Harm alert", " · ".join(filter(None, [_raised(harm[0]), verdict])), "bad")
 
 
 def _context(report: Report) -> str:
     if report.plan is None:
         return f"A finished test, analysed on {numbers.day(report.as_of)}"
     parts = [f"As of {numbers.moment(report.as_of)}"]
+    if report.placements:
+        parts.append(f"on {listed(report.placements, most=4)}")
     if report.start and report.state != "draft":
         parts.append(f"started {numbers.day(report.start)}")
     if report.state == "stopped" and report.stop:
@@ -109,7 +115,9 @@ def _verdict(report: Report) -> str:
             return f"{words}: do not act on these results"
         case _ if held_back(report):
             return f"{words}: held back by a doubt"
-        case "continue" if report.state == "running" and not decision.harm:
+        case "continue" if report.design == "holdback":
+            return f"{words}: what the later changes have been worth"
+        case "continue" if report.state == "running" and not live_harm(report):
             return f"{words}: keep it running"
     return words
 
@@ -118,7 +126,9 @@ def _harm_is_news(report: Report) -> bool:
     decision = report.decision
     if decision.verdict == "ship":
         return any(alert.arm == decision.arm for alert in decision.harm)
-    return bool(decision.harm) and decision.verdict in ("continue", "inconclusive")
+    # With no arm left, the alerts of the dropped ones are all that there is to say.
+    harm = live_harm(report) if contenders(report) else decision.harm
+    return bool(harm) and decision.verdict in ("continue", "inconclusive")
 
 
 def _raised(alert: HarmAlert) -> str:
@@ -133,6 +143,8 @@ def _warnings(report: Report) -> list[Paragraph]:
     shown = [Paragraph(f"Harm alert: {sentence(alert.why)}", "bad") for alert in quoted]
     if more := [f"{alert.arm} on {alert.metric} {_raised(alert)}".rstrip() for alert in rest]:
         shown.append(Paragraph(f"More harm alerts: {listed(more, most=len(more))}.", "bad"))
+    if report.dropped:
+        shown.append(Paragraph(f"Dropped: {listed(list(report.dropped))}."))
     if failed := [check_title(name).lower() for name in failed_checks(report)]:
         shown.append(Paragraph(f"Checks that need attention: {listed(failed)}.", "warn"))
     if decision.note:
@@ -165,7 +177,7 @@ def _caveats(report: Report) -> list[Paragraph]:
 def _tempting(report: Report) -> bool:
     """Whether a small p needs explaining. A doubt or a harm alert gives its own reason."""
     decision, primary = report.decision, report.metrics.get(report.primary)
-    if primary is None or decision.rule == "fixed_horizon" or held_back(report):
+    if primary is None or decision.rule in ("fixed_horizon", "holdback") or held_back(report):
         return False
     harmed = {alert.arm for alert in decision.harm if alert.metric == report.primary}
     arms = (arm for arm in contenders(report) if arm not in harmed)
@@ -187,3 +199,6 @@ def _effect_facts(report: Report) -> list[Fact]:
         Fact(f"Forecast for {report.primary}", figure.change, plausible),
         Fact("Measured lift", units.lift(forecast.measured), who),
     ]
+
+
+_FACTS = (_effect_facts, holdback_facts, outlook_facts, progress_facts)

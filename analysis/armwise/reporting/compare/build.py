@@ -20,7 +20,7 @@ from armwise.reporting.compare.sample import Question, TableOfUsers, read_sample
 from armwise.reporting.metric_rows import metric_results
 from armwise.reporting.uncertainty import uncertainty
 from armwise.results.report import ArmSummary, Check, Report
-from armwise.stats import Moments
+from armwise.stats import Moments, sample_ratio
 from armwise.verdict import Criterion, decide_fixed
 
 _LARGEST_SHARE = 0.001
@@ -169,7 +169,8 @@ def _variations(sample: TableOfUsers, primary: Description) -> dict[str, dict[st
 
 
 def _sample_ratio(users: Mapping[str, int], shares: Mapping[str, float] | None) -> Check:
-    check = checks.sample_ratio(users, shares or dict.fromkeys(users, 1.0), read_once=True)
+    split = sample_ratio(users, shares or dict.fromkeys(users, 1.0))
+    check = checks.sample_ratio(split, read_once=True)
     if shares:
         return check
     return Check(

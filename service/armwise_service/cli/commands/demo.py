@@ -52,9 +52,11 @@ def demo(
             report = run.report()
             comparisons = beside_truth(report, scenario.truth())
             write_folder([report], out)
+            step("Going on to the next test")
+            run.go_on_to_the_next_test(report)
 
         if as_json:
-            print_json({"report": report, "truth": comparisons})
+            print_json({"report": report, "truth": comparisons, "stages": run.stages})
         else:
             console = make_console()
             console.print(f"{summary}\n")
@@ -62,6 +64,9 @@ def demo(
             console.print("\nThe shop is simulated, so the true effects are known:")
             console.print(comparison_table(comparisons))
             console.print("About one interval in twenty is meant to miss.")
+            console.print("\nThe app only ever asks for its placement. The lists that it got:")
+            for stage in run.stages:
+                console.print(f"  {stage}")
             console.print(
                 f"\nThe full report: {out.resolve() / f'{report.experiment}.html'}", soft_wrap=True
             )

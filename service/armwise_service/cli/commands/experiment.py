@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from armwise.errors import InputError
-from armwise_service.cli.output import JsonFlag, print_json, progress
+from armwise_service.cli.output import JsonFlag, print_result, progress
 from armwise_service.cli.service_client import Client, ServiceError, UrlOption, author
 from armwise_service.cli.setting_options import DataOption
 from armwise_service.settings import Settings
@@ -52,16 +52,23 @@ def apply(
     if current is not None and not edit.revision:
         _refuse_stale(file, edit, current)
     stored = client.put(edit, based_on=current.revision if current else None)
-    _print(stored, applied(current, stored), json)
+    print_result(stored, applied(current, stored), json)
 
 
 @group.command("list")
-def list_all(url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False) -> None:
+def list_all(
+    everything: Annotated[
+        bool, typer.Option("--all", metavar="", help="Also the archived ones.")
+    ] = False,
+    url: UrlOption = None,
+    data: DataOption = _DATA,
+    json: JsonFlag = False,
+) -> None:
     """List the experiments."""
     from armwise_service.cli.experiment_text import listing
 
-    experiments = Client.connect(url, data, "read").experiments()
-    _print({"experiments": experiments}, listing(experiments), json)
+    experiments = Client.connect(url, data, "read").experiments(with_archived=everything)
+    print_result({"experiments": experiments}, listing(experiments), json)
 
 
 @group.command()
@@ -72,7 +79,7 @@ def show(
     from armwise_service.cli.experiment_text import details
 
     experiment = Client.connect(url, data, "read").experiment(key)
-    _print(experiment, details(experiment), json)
+    print_result(experiment, details(experiment), json)
 
 
 @group.command()
@@ -85,12 +92,12 @@ def start(
     client = Client.connect(url, data, "admin")
     started, warnings = client.command(key, "start"), []
     with suppress(InputError):  # there may be no report yet
-        warnings = resume_warnings(client.report(key))
+        warnings = resume_warnings(started, client.report(key))
     users = "the users that it admits" if started.layer or started.targeting else "users"
     lines = [f"{key} is running, on {started.traffic * 100:g}% of {users}."]
     lines += [f"Warning: {warning}" for warning in warnings]
     warned = {"warnings": warnings} if warnings else {}
-    _print(msgspec.structs.asdict(started) | warned, lines, json)
+    print_result(msgspec.structs.asdict(started) | warned, lines, json)
 
 
 @group.command()
@@ -99,19 +106,44 @@ def pause(
 ) -> None:
     """Give everyone the control at once, until the next start."""
     paused = Client.connect(url, data, "admin").command(key, "pause")
+    gets = (
+        "Nobody is held back" if paused.design == "holdback" else f"Everyone gets {paused.control}"
+    )
     lines = [
-        f"{key} is paused. Everyone gets {paused.control}.",
+        f"{key} is paused. {gets}.",
         "Those who have entered stay in the results, and so does any harm alert.",
     ]
-    _print(paused, lines, json)
+    print_result(paused, lines, json)
+
+
+@group.command()
+def drop(
+    key: KeyArgument,
+    arm: Annotated[str, typer.Argument(metavar="ARM", help="The arm to switch off.")],
+    url: UrlOption = None,
+    data: DataOption = _DATA,
+    json: JsonFlag = False,
+) -> None:
+    """Switch one arm off for good. Its users are spread over the others, and nobody else moves."""
+    dropped = Client.connect(url, data, "admin").command(key, "drop", {"arm": arm})
+    left = [one.name for one in dropped.arms if one.weight and one.name not in dropped.dropped]
+    lines = [
+        f"{arm} is dropped from {key}. Its users now get {', '.join(left)}.",
+        "Those who had entered it count only there, up to now.",
+    ]
+    print_result(dropped, lines, json)
 
 
 @group.command()
 def stop(
     key: KeyArgument,
     ship: Annotated[
-        str | None, typer.Option(metavar="ARM", help="Give everyone this arm from now on.")
+        str | None,
+        typer.Option(metavar="ARM", help="Give this arm to all whom its targeting admits."),
     ] = None,
+    everyone: Annotated[
+        bool, typer.Option("--everyone", metavar="", help="Ship to all, whatever the targeting.")
+    ] = False,
     url: UrlOption = None,
     data: DataOption = _DATA,
     json: JsonFlag = False,
@@ -120,7 +152,7 @@ def stop(
     from armwise_service.cli.experiment_text import stopped_lines
 
     client = Client.connect(url, data, "admin")
-    stopped = client.command(key, "stop", {"ship": ship})
+    stopped = client.command(key, "stop", {"ship": ship, "everyone": everyone})
     with progress("Stopped. Counting the windows that this cuts short"):
         report = _report_since_stop(client, stopped)
     counted: dict[str, object] = dict.fromkeys(("cut_short", "verdict", "next_look"))
@@ -130,7 +162,18 @@ def stop(
             "verdict": report.decision.verdict,
             "next_look": report.decision.next_look,
         }
-    _print(msgspec.structs.asdict(stopped) | counted, stopped_lines(stopped, report), json)
+    print_result(msgspec.structs.asdict(stopped) | counted, stopped_lines(stopped, report), json)
+
+
+@group.command()
+def unship(
+    key: KeyArgument, url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False
+) -> None:
+    """Take back a ship or a kept control, so that its placements serve what they did before."""
+    from armwise_service.cli.experiment_text import outcome_line
+
+    unshipped = Client.connect(url, data, "admin").command(key, "unship")
+    print_result(unshipped, [f"{key} is unshipped. {outcome_line(unshipped)}"], json)
 
 
 @group.command()
@@ -139,7 +182,49 @@ def unblind(
 ) -> None:
     """Let a blind experiment's reports show outcomes by arm. The moment is recorded."""
     unblinded = Client.connect(url, data, "admin").command(key, "unblind")
-    _print(unblinded, [f"{key} is unblinded: its reports now show outcomes by arm."], json)
+    print_result(unblinded, [f"{key} is unblinded: its reports now show outcomes by arm."], json)
+
+
+@group.command()
+def copy(
+    key: KeyArgument,
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The new draft's key.")],
+    url: UrlOption = None,
+    data: DataOption = _DATA,
+    json: JsonFlag = False,
+) -> None:
+    """Make a fresh draft of any experiment, with a new split of the users."""
+    from armwise_service.cli.experiment_text import applied
+
+    draft = Client.connect(url, data, "admin").command(key, "copy", {"key": new})
+    print_result(draft, applied(None, draft), json)
+
+
+@group.command()
+def delete(
+    key: KeyArgument, url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False
+) -> None:
+    """Delete a draft."""
+    Client.connect(url, data, "admin").delete(key)
+    print_result({"deleted": key}, [f"{key} is deleted."], json)
+
+
+@group.command()
+def archive(
+    key: KeyArgument, url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False
+) -> None:
+    """Leave a stopped experiment out of lists. What it shipped is still served."""
+    archived = Client.connect(url, data, "admin").command(key, "archive")
+    print_result(archived, [f"{key} is archived. `list --all` still shows it."], json)
+
+
+@group.command()
+def unarchive(
+    key: KeyArgument, url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False
+) -> None:
+    """Bring an archived experiment back into lists."""
+    restored = Client.connect(url, data, "admin").command(key, "unarchive")
+    print_result(restored, [f"{key} is back in the lists."], json)
 
 
 def _current(client: Client, key: str) -> "Experiment | None":
@@ -171,12 +256,3 @@ def _report_since_stop(client: Client, stopped: "Experiment") -> "Report | None"
                 break
         time.sleep(0.2)
     return report
-
-
-def _print(value: object, lines: list[str], json: bool) -> None:
-    from armwise.render.text import plain
-
-    if json:
-        print_json(value)
-    else:
-        print("\n".join(map(plain, lines)))

@@ -39,7 +39,7 @@ def report(
     settings: Settings,
     keys: Annotated[
         list[str] | None,
-        typer.Argument(metavar="KEY", help="The experiments. Default: all."),
+        typer.Argument(metavar="KEY", help="The experiments. Default: all but the archived."),
     ] = None,
     as_of: Annotated[
         str | None,
@@ -216,17 +216,18 @@ def _from_data(
         if on_duckdb and not moment and Outbox(settings.outbox_folder, 0).empties_within(_WAIT):
             cache = lock.enter_context(locked(settings.cache_folder, _WAIT))
         with snapshot(settings, keys=keys, with_outbox=cache is None) as taken:
-            for key in taken.expired:
+            shown = [one for one in taken.experiments if keys or not one.archived]
+            for key in (key for key in taken.expired if not taken.defined[key].archived):
                 _tell(f"{key} is left out, as --keep-days has deleted its events")
             with suppress(OSError):
                 drop_unneeded(taken, cache)
             # Those from the cache come first, as the worker may be waiting for it.
-            with ReportEvents(taken, taken.experiments, cache, limits) as events:
+            with ReportEvents(taken, shown, cache, limits) as events:
                 done = {k: _done(partial(job, e, events)) for k, e in events.cached.items()}
             lock.close()
-            rest = [experiment for experiment in taken.experiments if experiment.key not in done]
+            rest = [experiment for experiment in shown if experiment.key not in done]
             with ReportEvents(taken, rest, None, limits) as events:
-                yield {e.key: done.get(e.key) or partial(job, e, events) for e in taken.experiments}
+                yield {e.key: done.get(e.key) or partial(job, e, events) for e in shown}
 
 
 def _done(job: Callable[[], "Report"]) -> Callable[[], "Report"]:

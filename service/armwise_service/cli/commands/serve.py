@@ -1,12 +1,13 @@
 """`armwise serve`."""
 
 import os
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from armwise_service.cli.setting_options import SERVING, with_settings
-from armwise_service.settings import Settings
+from armwise_service.settings import Settings, variable
 
 app = typer.Typer()
 
@@ -58,4 +59,6 @@ def serve(
         with_worker=not no_worker,
         client_seconds=client_seconds,
     )
-    startup.serve(bind, settings, options)
+    # Failing all else, links lead to where it listens.
+    address = settings.public_url or os.environ.get(variable("url")) or bind
+    startup.serve(bind, replace(settings, public_url=address), options)

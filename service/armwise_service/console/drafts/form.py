@@ -58,9 +58,7 @@ class DraftForm(Form):
     """The fields that most experiments need."""
 
     revision = HiddenField()
-    key = StringField(
-        "Key", filters=[_trimmed], description="What the app calls it, such as home-feed."
-    )
+    key = StringField("Key", filters=[_trimmed], description="Its name, such as home-feed.")
     hypothesis = TextAreaField(
         "Hypothesis", filters=[_trimmed], description="What you expect to happen, and why."
     )
@@ -69,7 +67,13 @@ class DraftForm(Form):
         choices=[
             SelectChoice("split", "Split test: each user sees one arm"),
             SelectChoice("interleave", "Interleaving: two arms in one list"),
+            SelectChoice("holdback", "Holdback: the control misses all later changes"),
         ],
+    )
+    placements = StringField(
+        "Placements",
+        filters=[_trimmed],
+        description="Where in the app it runs, with commas, such as home, cart.",
     )
     arms = FieldList(FormField(ArmForm), max_entries=MAX_ARMS)
     # The control's `origin`.
@@ -132,6 +136,7 @@ def shown_values(definition: Definition) -> dict[str, Any]:
         "key": "" if definition is BLANK else definition.key,
         "hypothesis": definition.hypothesis,
         "design": definition.design,
+        "placements": ", ".join(definition.placements),
         "arms": arms,
         "control": str(list(definition.shares).index(definition.control)),
         "traffic": as_percent(definition.traffic),
@@ -154,9 +159,10 @@ def not_shown(definition: Definition) -> list[str]:
     plain = Arm(name="plain")
     return [
         *(name for name in top if getattr(definition, name)),
+        *(n for n in ("bucket_by", "on_harm") if getattr(definition, n) != getattr(BLANK, n)),
         *(
             f"arms.{name}"
-            for name in ("params", "method", "body", "headers", "items")
+            for name in ("params", "method", "body", "headers", "items", "placements")
             if any(getattr(arm, name) != getattr(plain, name) for arm in definition.arms)
         ),
         *(f"plan.{name}" for name in definition.plan.settings() if not hasattr(DraftForm, name)),

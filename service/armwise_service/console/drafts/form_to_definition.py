@@ -13,6 +13,7 @@ from armwise.model.arm import Arm
 from armwise.model.definition import Definition, Key
 from armwise.model.experiment import Experiment
 from armwise.model.plan import Plan
+from armwise.model.values import PlacementName
 from armwise_service.console.drafts.form import DraftForm, shown_values
 from armwise_service.console.form_fields import blame, blame_named, has_errors
 
@@ -35,6 +36,7 @@ def read_draft(form: DraftForm, base: Definition) -> Experiment | None:
         "key": form.key.data,
         "hypothesis": form.hypothesis.data,
         "design": form.design.data,
+        "placements": _placements(form),
         "control": next(
             row.form.arm.data for row in form.arms if row.form.origin.data == form.control.data
         ),
@@ -63,6 +65,10 @@ def _check_basics(form: DraftForm) -> None:
         msgspec.convert(form.key.data, Key)
     except msgspec.ValidationError:
         blame(form.key, "Use up to 100 letters, digits, dots, dashes and underscores.")
+    try:
+        msgspec.convert(_placements(form), list[PlacementName])
+    except msgspec.ValidationError:
+        blame(form.placements, "Use names of letters, digits, dots, dashes and underscores.")
     if not 0 <= (form.traffic.data or 0) <= 100:
         blame(form.traffic, "Give a percentage from 0 to 100.")
     if not -100 < (form.expected_lift.data or 0) <= 100_000:
@@ -76,6 +82,10 @@ def _check_basics(form: DraftForm) -> None:
         if not row.form.arm.data or row.form.arm.data in names:
             blame(row.form.arm, "Give each arm a name of its own.")
         names.add(row.form.arm.data)
+
+
+def _placements(form: DraftForm) -> list[str]:
+    return (form.placements.data or "").replace(",", " ").split()
 
 
 def _origin(row: Any, base: Definition) -> Arm | None:

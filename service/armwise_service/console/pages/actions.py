@@ -64,7 +64,7 @@ def _confirmation(
         report=report,
         summary=report and summarise(report),
         users=report and users(report),
-        warnings=resume_warnings(report),
+        warnings=resume_warnings(experiment, report),
         conflict=conflict,
         error=error,
     )

@@ -4,7 +4,7 @@ import io
 from datetime import UTC, datetime, timedelta
 
 import msgspec
-from flask import Blueprint, abort, send_file
+from flask import Blueprint, abort, request, send_file
 from werkzeug import Response
 
 from armwise.model.experiment import Experiment
@@ -17,6 +17,7 @@ from armwise_service.console.commands import offered
 from armwise_service.console.definition import definition_sections, history_table
 from armwise_service.console.rendering import aside, page
 from armwise_service.console.state import all_experiments, experiment_or_404, runtime
+from armwise_service.experiments.outcome import who_gets_what
 
 pages = Blueprint("experiments", __name__)
 
@@ -25,14 +26,20 @@ _STALE_SECONDS = 900
 
 
 def listing() -> Response:
-    """Every experiment."""
+    """Every experiment, but the archived ones only on request."""
     experiments, reports = all_experiments(), runtime().storage.reports.all()
-    rows = aside(lambda: overview.rows(experiments.values(), reports))
+    shown = [one for one in experiments.values() if "all" in request.args or not one.archived]
+    rows = aside(lambda: overview.rows(shown, reports))
     shrunk = forecast_note(reports.values())
     statuses = runtime().storage.report_statuses.all()
     failing = {key for key, status in statuses.items() if status.failure}
     return page(
-        "listing.html", rows=rows, failing=failing, forecast_note=shrunk, stale_since=_stale_since()
+        "listing.html",
+        rows=rows,
+        hidden=len(experiments) - len(shown),
+        failing=failing,
+        forecast_note=shrunk,
+        stale_since=_stale_since(),
     )
 
 
@@ -85,8 +92,8 @@ def download_definition(key: str) -> Response:
 
 
 def _tab(name: str, experiment: Experiment, **values: object) -> Response:
-    commands = offered(experiment)
-    return page(f"{name}.html", tab=name, experiment=experiment, commands=commands, **values)
+    values |= {"commands": offered(experiment), "outcome": who_gets_what(experiment)}
+    return page(f"{name}.html", 200, tab=name, experiment=experiment, **values)
 
 
 def _file(content: bytes, name: str) -> Response:

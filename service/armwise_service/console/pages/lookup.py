@@ -32,6 +32,7 @@ class LookupForm(Form):
 
     experiment = SelectField("Experiment")
     user = StringField("User id")
+    alias = StringField("Alias", description="Their cookie id, if the app sends it too.")
     count = NumberField("Items", default=10, whole=True, required=True)
     attributes = StringField("Attributes", description='As JSON, such as {"country": "NL"}.')
     anchor = StringField("Anchor item", description="The item beside which the slate shows.")
@@ -58,16 +59,19 @@ def user() -> Response:
     if asked is None:
         return page("lookup.html", 400 if form.errors else 200, form=form, asked=None)
 
-    assigner, now = runtime().assigner(asked.experiment), datetime.now(UTC)
-    trials = _trials(assigner.experiment, asked.slate_request())
+    assigner, now = runtime().assigner(asked.experiment or ""), datetime.now(UTC)
+    # A test on several placements is tried on the first.
+    placement = next(iter(assigner.experiment.placements), None)
+    wanted = msgspec.structs.replace(asked.slate_request(), placement=placement)
+    trials = _trials(assigner.experiment.on(placement), wanted)
     shown = Counter(item for trial in trials if trial.answer for item in trial.answer.items)
     return page(
         "lookup.html",
         form=form,
         asked=asked,
         experiment=assigner.experiment,
-        assignment=assigner.assign(asked.user, asked.attributes, now),
-        explanation=assigner.explain(asked.user, asked.attributes, now),
+        assignment=assigner.assign(asked.visitor(), now),
+        explanation=assigner.explain(asked.visitor(), now),
         trials=trials,
         shared={item for item, arms in shown.items() if arms > 1},
     )

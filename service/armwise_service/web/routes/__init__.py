@@ -1,12 +1,13 @@
 """Every route. A handler parses, calls one function and answers."""
 
 from armwise_service.web.openapi import openapi_route
-from armwise_service.web.routes import events, experiments, ofrep, operations, serving
+from armwise_service.web.routes import events, experiments, ofrep, operations, placements, serving
 
 _DESCRIBED = (
     *serving.ROUTES,
     *events.ROUTES,
     *experiments.ROUTES,
+    *placements.ROUTES,
     *ofrep.ROUTES,
     *operations.ROUTES,
 )

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
-from flask import Response
 
 from armwise.errors import InputError
 from armwise.model.events import EVENT_TYPES, Event, Exposure
@@ -14,7 +13,7 @@ from armwise_service.web.bodies import MAX_BODY_BYTES
 from armwise_service.web.error_replies import RefusalError, Rejection, shortened
 from armwise_service.web.exposures import segment_attributes
 from armwise_service.web.intake import MAX_EVENTS, Intake, take_in
-from armwise_service.web.route import Call, Route, reply
+from armwise_service.web.route import Call, Reply, Route, reply
 from armwise_service.web.runtime import Runtime
 
 
@@ -25,7 +24,7 @@ class EventsReply(msgspec.Struct):
     rejected: list[Rejection]
 
 
-def send_events(call: Call) -> Response:
+def send_events(call: Call) -> Reply:
     """Log one event, an array or JSON Lines. After a 503, send the same ids again."""
     runtime, now = call.runtime, datetime.now(UTC)
     try:
@@ -63,8 +62,9 @@ def _count(accepted: dict[str, int], intake: Intake, runtime: Runtime, now: date
 def _trim_exposures(events: list[Event], runtime: Runtime) -> Counter[tuple[str, str]]:
     """Drop attributes that a frozen plan has no use for, and count the exposures to known arms."""
     counts: Counter[tuple[str, str]] = Counter()
+    assigners = runtime.programme.assigners
     for event in events:
-        if type(event) is Exposure and (assigner := runtime.assigners.get(event.experiment)):
+        if type(event) is Exposure and (assigner := assigners.get(event.experiment)):
             if event.attributes is not None and assigner.experiment.start is not None:
                 event.attributes = segment_attributes(assigner.experiment, event.attributes)
             if event.arm in assigner.arm_names:

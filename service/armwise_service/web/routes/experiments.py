@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from flask import Response
+from msgspec.structs import replace
 
 from armwise.errors import InputError
+from armwise.model.definition import Key
 from armwise.model.experiment import Experiment
 from armwise.results.report import Report
 from armwise_service.experiments import lifecycle
@@ -18,9 +19,9 @@ from armwise_service.experiments.edit_history import undone_by
 from armwise_service.experiments.resume_warning import resume_warnings
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.web.bodies import MAX_BODY_BYTES, decode
-from armwise_service.web.editing import edit, signature
+from armwise_service.web.editing import delete, edit, signature
 from armwise_service.web.error_replies import RefusalError
-from armwise_service.web.route import JSON, Call, Route, reply
+from armwise_service.web.route import Call, Reply, Route, reply
 
 
 class ExperimentList(msgspec.Struct):
@@ -29,42 +30,66 @@ class ExperimentList(msgspec.Struct):
     experiments: list[Experiment]
 
 
+class NoFields(msgspec.Struct, forbid_unknown_fields=True):
+    """The command takes no body, or an empty object."""
+
+
+class DropRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """The arm to switch off for good."""
+
+    arm: str
+
+
 class StopRequest(msgspec.Struct, forbid_unknown_fields=True):
-    """`ship` names the arm that everyone gets from now on, in place of the control."""
+    """`ship` names the arm that those whom the targeting admits get from now on, or `everyone`."""
 
     ship: str | None = None
+    everyone: bool = False
+
+
+class CopyRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """The key of the new draft."""
+
+    key: Key
 
 
 _FIELDS, _STOP = msgspec.json.Decoder(dict[str, msgspec.Raw]), msgspec.json.Decoder(StopRequest)
+_NO_FIELDS, _DROP = msgspec.json.Decoder(NoFields), msgspec.json.Decoder(DropRequest)
+_COPY = msgspec.json.Decoder(CopyRequest)
 _EXPERIMENT = msgspec.json.Decoder(Experiment)
 _WARNINGS = "Armwise-Warnings"
 
 
-def list_experiments(call: Call) -> Response:
-    """List the experiments."""
+def list_experiments(call: Call) -> Reply:
+    """List the experiments. Archived ones are left out, unless `all` is true."""
+    try:
+        everything = msgspec.convert(call.request.args.get("all", False), bool, strict=False)
+    except msgspec.ValidationError:
+        raise InputError("`all` must be true or false") from None
     call.runtime.refresh()
     call.runtime.require_definitions()
-    now, assigners = datetime.now(UTC), call.runtime.assigners.values()
-    return reply(ExperimentList([lifecycle.as_of(each.experiment, now) for each in assigners]))
+    now, stored = datetime.now(UTC), call.runtime.storage.definitions.current.values()
+    shown = [lifecycle.as_of(one, now) for one in stored if everything or not one.archived]
+    return reply(ExperimentList(shown))
 
 
-def get_experiment(call: Call, key: str) -> Response:
+def get_experiment(call: Call, key: str) -> Reply:
     """Show a definition with its state and history, in a form that PUT takes back."""
     call.runtime.refresh()
     return _shown(call.runtime.assigner(key).experiment)
 
 
-def get_report(call: Call, key: str) -> Response:
+def get_report(call: Call, key: str) -> Reply:
     """Give the worker's latest report."""
     call.runtime.refresh()
     call.runtime.assigner(key)
     report = call.runtime.storage.reports.json(key)
     if report is None:
         raise RefusalError(404, f"{key!r} has no report yet: wait, or see that the worker runs")
-    return Response(report, content_type=JSON)
+    return Reply(report)
 
 
-def put_experiment(call: Call, key: str) -> Response:
+def put_experiment(call: Call, key: str) -> Reply:
     """Create a draft, or change a definition as far as its state allows."""
     fields: dict[str, Any] = {"key": key, **decode(_FIELDS, call.body)}
     submitted = decode(_EXPERIMENT, msgspec.json.encode(fields))
@@ -83,33 +108,98 @@ def put_experiment(call: Call, key: str) -> Response:
             )
         return updated
 
-    return _edit(call, key, update, create=partial(lifecycle.create, submitted))
+    def create(now: datetime) -> Experiment:
+        stored = call.runtime.storage.definitions.current.values()
+        if lifecycle.is_renamed_export(submitted, stored):
+            return lifecycle.create(lifecycle.fresh_copy(submitted, key), now)
+        return lifecycle.create(submitted, now)
+
+    return _edit(call, key, update, create)
 
 
-def start_experiment(call: Call, key: str) -> Response:
+def delete_experiment(call: Call, key: str) -> Reply:
+    """Delete a draft."""
+    delete(call.runtime, key, call.request.headers.get("From"), partial(_check_preconditions, call))
+    return Reply(b"", 204)
+
+
+def copy_experiment(call: Call, key: str) -> Reply:
+    """Make a fresh draft of any experiment, under a new key."""
+    new = decode(_COPY, call.body).key
+    call.runtime.refresh()
+    source = call.runtime.assigner(key).experiment
+    _check_preconditions(call, source)
+    copy = lifecycle.fresh_copy(source, new)
+
+    def repeated(current: Experiment, now: datetime) -> Experiment:
+        if current.start or lifecycle.fresh_copy(current, new) != copy:
+            raise lifecycle.ConflictError(f"{new!r} already exists: choose another key")
+        return current
+
+    author, create = call.request.headers.get("From"), partial(lifecycle.create, copy)
+    return _shown(edit(call.runtime, new, author, repeated, create, is_copy=True), 201)
+
+
+def start_experiment(call: Call, key: str) -> Reply:
     """Start a draft, which freezes its seed, arms and plan, or resume a paused experiment."""
-    response = _edit(call, key, lifecycle.start)
+    started = _edit(call, key, lifecycle.start)
     with suppress(LogUnavailableError):
         # In a header, as the body must stay one that PUT takes back. This JSON is ASCII.
-        if warnings := resume_warnings(call.runtime.storage.reports.all().get(key)):
-            response.headers[_WARNINGS] = json.dumps(warnings)
-    return response
+        report = call.runtime.storage.reports.all().get(key)
+        if warnings := resume_warnings(call.runtime.assigner(key).experiment, report):
+            return replace(started, headers={**started.headers, _WARNINGS: json.dumps(warnings)})
+    return started
 
 
-def pause_experiment(call: Call, key: str) -> Response:
+def pause_experiment(call: Call, key: str) -> Reply:
     """Give everyone the control, until the next start."""
-    return _edit(call, key, lifecycle.pause)
+    return _command(call, key, lifecycle.pause, "this pauses every arm, and `drop` ends one")
 
 
-def stop_experiment(call: Call, key: str) -> Response:
+def drop_arm(call: Call, key: str) -> Reply:
+    """Switch one arm off for good, and spread its users over the others."""
+    return _edit(call, key, partial(lifecycle.drop, arm=decode(_DROP, call.body).arm))
+
+
+def stop_experiment(call: Call, key: str) -> Reply:
     """End an experiment for good, and optionally ship an arm."""
     asked = decode(_STOP, call.body) if call.body.strip() else StopRequest()
-    return _edit(call, key, partial(lifecycle.stop, ship=asked.ship))
+    return _edit(call, key, partial(lifecycle.stop, ship=asked.ship, everyone=asked.everyone))
 
 
-def unblind_experiment(call: Call, key: str) -> Response:
+def unship_experiment(call: Call, key: str) -> Reply:
+    """Take back a ship or a kept control, so that its placements serve what they did before."""
+    return _command(call, key, lifecycle.unship)
+
+
+def unblind_experiment(call: Call, key: str) -> Reply:
     """Let a blind experiment's reports show outcomes by arm."""
     return _edit(call, key, lifecycle.unblind)
+
+
+def archive_experiment(call: Call, key: str) -> Reply:
+    """Leave a stopped experiment out of lists. What it shipped is still served."""
+    return _command(call, key, lifecycle.archive)
+
+
+def unarchive_experiment(call: Call, key: str) -> Reply:
+    """Bring an archived experiment back into lists."""
+    return _command(call, key, lifecycle.unarchive)
+
+
+def _command(
+    call: Call,
+    key: str,
+    change: Callable[[Experiment, datetime], Experiment],
+    advice: str = "this command takes no fields",
+) -> Reply:
+    """A change that has no options, so that a body with any is a misunderstanding."""
+    try:
+        if call.body.strip() not in (b"", b"null"):
+            decode(_NO_FIELDS, call.body)
+    except InputError as error:
+        raise InputError(f"{error}. Nothing was done: {advice}") from None
+    return _edit(call, key, change)
 
 
 def _edit(
@@ -117,7 +207,7 @@ def _edit(
     key: str,
     change: Callable[[Experiment, datetime], Experiment],
     create: Callable[[datetime], Experiment] | None = None,
-) -> Response:
+) -> Reply:
     existed = False
 
     def checked(current: Experiment, now: datetime) -> Experiment:
@@ -150,7 +240,7 @@ def _check_preconditions(call: Call, current: Experiment) -> None:
         raise RefusalError(412, f"`If-None-Match` rules it out: {current.key!r} already exists")
 
 
-def _shown(experiment: Experiment, status: int = 200) -> Response:
+def _shown(experiment: Experiment, status: int = 200) -> Reply:
     current = lifecycle.as_of(experiment, datetime.now(UTC))
     return reply(current, status, {"ETag": f'"{experiment.revision}"'})
 
@@ -167,9 +257,16 @@ _write = partial(
         "From": "Who makes the change, for the history.",
     },
 )
+_post = partial(_write, "POST", body=NoFields, body_required=False)
 
 ROUTES = (
-    _read("/v1/experiments", list_experiments, replies={200: ExperimentList}, refusals=()),
+    _read(
+        "/v1/experiments",
+        list_experiments,
+        replies={200: ExperimentList},
+        refusals=(),
+        query={"all": bool},
+    ),
     _read(_ONE, get_experiment, replies={200: Experiment}),
     _read(f"{_ONE}/report", get_report, replies={200: Report}),
     _write(
@@ -180,13 +277,19 @@ ROUTES = (
         body=Experiment,
         body_limit=MAX_BODY_BYTES,
     ),
+    _write("DELETE", _ONE, delete_experiment, replies={204: None}),
+    _write("POST", f"{_ONE}/copy", copy_experiment, replies={201: Experiment}, body=CopyRequest),
     _write(
         "POST",
         f"{_ONE}/start",
         start_experiment,
         reply_headers={_WARNINGS: "A JSON array of warnings, if there is a harm alert."},
     ),
-    _write("POST", f"{_ONE}/pause", pause_experiment),
-    _write("POST", f"{_ONE}/stop", stop_experiment, body=StopRequest, body_required=False),
+    _post(f"{_ONE}/pause", pause_experiment),
+    _write("POST", f"{_ONE}/drop", drop_arm, body=DropRequest),
+    _post(f"{_ONE}/stop", stop_experiment, body=StopRequest),
+    _post(f"{_ONE}/unship", unship_experiment),
     _write("POST", f"{_ONE}/unblind", unblind_experiment),
+    _post(f"{_ONE}/archive", archive_experiment),
+    _post(f"{_ONE}/unarchive", unarchive_experiment),
 )

@@ -1,19 +1,28 @@
-"""OpenFeature's remote evaluation protocol: a flag is an experiment, its value an arm's name."""
+"""OpenFeature's remote evaluation protocol: a flag is a placement or an experiment."""
 
 import hashlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import msgspec
-from flask import Response
 
 from armwise.errors import InputError
-from armwise.model.values import Id, JsonObject, check_object, clean_user
+from armwise.model.values import (
+    Id,
+    JsonObject,
+    OptionalId,
+    check_object,
+    clean_user,
+    optional_identity,
+)
 from armwise_service.assignment.assigner import Assignment, Reason
+from armwise_service.assignment.lineup import Served
+from armwise_service.assignment.visitor import Visitor
 from armwise_service.web.bodies import decode
 from armwise_service.web.error_replies import RefusalError
-from armwise_service.web.route import JSON, Call, ErrorFormat, Route, reply
+from armwise_service.web.route import JSON, Call, ErrorFormat, Reply, Route, reply
 
 ErrorCode = Literal[
     "PARSE_ERROR", "TARGETING_KEY_MISSING", "INVALID_CONTEXT", "FLAG_NOT_FOUND", "GENERAL"
@@ -23,6 +32,7 @@ FlagReason = Literal["SPLIT", "TARGETING_MATCH", "DISABLED", "STATIC"]
 # Any other reason is STATIC.
 _FLAG_REASONS: dict[Reason, FlagReason] = {
     "bucketed": "SPLIT",
+    "holdback": "SPLIT",
     "forced": "TARGETING_MATCH",
     "draft": "DISABLED",
     "paused": "DISABLED",
@@ -38,16 +48,17 @@ _NAMES_A_USER = msgspec.Meta(
 
 
 class EvaluationRequest(msgspec.Struct):
-    """`context.targetingKey` is the user, and the rest of `context` their attributes."""
+    """`context.targetingKey` is the user, and the rest their attributes, with any `alias`."""
 
     context: Annotated[JsonObject, _NAMES_A_USER] | None = None
 
 
-class FlagMetadata(msgspec.Struct):
-    """As in the reply of /v1/assign."""
+class FlagMetadata(msgspec.Struct, omit_defaults=True):
+    """As in the reply of /v1/assign. Only a placement's flag names its `experiment`."""
 
     enrolled: bool
     reason: Reason
+    experiment: str | None = None
 
 
 class FlagEvaluation(msgspec.Struct):
@@ -61,7 +72,7 @@ class FlagEvaluation(msgspec.Struct):
 
 
 class BulkEvaluation(msgspec.Struct):
-    """Every experiment's arm for one user."""
+    """Every flag's value for one user."""
 
     flags: list[FlagEvaluation]
 
@@ -83,47 +94,56 @@ class _ContextError(RefusalError):
 _REQUEST = msgspec.json.Decoder(EvaluationRequest)
 
 
-def evaluate_flag(call: Call, key: str) -> Response:
-    """Give a user's arm in one experiment, and log an exposure if they are enrolled."""
-    assigner = call.runtime.assigner(key)
-    user, attributes = _user_of(call)
-    assignment = call.runtime.recorder.assign(assigner, user, attributes, datetime.now(UTC))
-    return reply(_evaluation(key, assignment))
+def evaluate_flag(call: Call, key: str) -> Reply:
+    """Give a user's arm on one placement or in one experiment, and log any exposure."""
+    runtime, now = call.runtime, datetime.now(UTC)
+    lineup = runtime.programme.lineup(key, now)
+    serve = lineup.serve if lineup else partial(Served.by, runtime.assigner(key))
+    visitor = _visitor_of(call)
+    served = serve(visitor, now)
+    runtime.recorder.record(served, visitor, now)
+    return reply(_evaluation(key, served.assignment))
 
 
-def evaluate_flags(call: Call) -> Response:
-    """Give a user's arm in every experiment. It logs no exposure, as none may be shown."""
+def evaluate_flags(call: Call) -> Reply:
+    """Give a user's arm for every flag. It logs no exposure, as none may be shown."""
     call.runtime.require_definitions()
-    (user, attributes), now = _user_of(call), datetime.now(UTC)
-    flags = [
-        _evaluation(key, assigner.assign(user, attributes, now))
-        for key, assigner in call.runtime.assigners.items()
-    ]
-    response = reply(BulkEvaluation(flags))
-    tag = hashlib.blake2s(response.get_data(), digest_size=16).hexdigest()
+    programme, visitor, now = call.runtime.programme, _visitor_of(call), datetime.now(UTC)
+    got = {key: assigner.assign(visitor, now) for key, assigner in programme.assigners.items()}
+    for name in programme.placement_names:
+        if lineup := programme.lineup(name, now):
+            got[name] = lineup.serve(visitor, now).assignment
+    body = msgspec.json.encode(BulkEvaluation([_evaluation(*flag) for flag in got.items()]))
+    tag = hashlib.blake2s(body, digest_size=16).hexdigest()
     if call.request.if_none_match.contains_weak(tag):
-        response = Response(status=304)
-    response.set_etag(tag)
-    return response
+        return Reply(b"", 304, {"ETag": f'"{tag}"'})
+    return Reply(body, 200, {"ETag": f'"{tag}"'})
 
 
-def _user_of(call: Call) -> tuple[str, JsonObject]:
+def _visitor_of(call: Call) -> Visitor:
     context = (decode(_REQUEST, call.body).context if call.body else None) or {}
     user = context.pop("targetingKey", None)
     if user is None or user == "":
         raise _ContextError("TARGETING_KEY_MISSING", "`context.targetingKey` must name the user")
     try:
         check_object(context, "context")
-        return clean_user(msgspec.convert(user, Id), "targetingKey"), context
-    except msgspec.ValidationError as error:
-        raise _ContextError("INVALID_CONTEXT", f"`targetingKey`: {error}") from None
+        user = clean_user(_as_id(user, Id, "targetingKey"), "targetingKey")
+        alias = optional_identity(_as_id(context.get("alias"), OptionalId, "alias"), "alias")
     except InputError as error:
         raise _ContextError("INVALID_CONTEXT", str(error)) from None
+    return Visitor.of(user, context, alias)
 
 
-def _evaluation(key: str, assignment: Assignment) -> FlagEvaluation:
-    arm, reason = assignment.arm.name, assignment.reason
-    metadata = FlagMetadata(assignment.enrolled, reason)
+def _as_id(value: object, kind: Any, field: str) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"`{field}`: {error}") from None
+
+
+def _evaluation(key: str, got: Assignment) -> FlagEvaluation:
+    arm, reason = got.arm.name, got.reason
+    metadata = FlagMetadata(got.enrolled, reason, None if got.experiment == key else got.experiment)
     return FlagEvaluation(key, arm, arm, _FLAG_REASONS.get(reason, "STATIC"), metadata)
 
 

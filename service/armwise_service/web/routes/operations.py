@@ -3,12 +3,11 @@
 from typing import Literal, get_args
 
 import msgspec
-from flask import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from armwise.errors import InputError
 from armwise_service.telemetry.scrape import Scope, scrape
-from armwise_service.web.route import Call, Route, reply
+from armwise_service.web.route import Call, Reply, Route, reply
 
 
 class Health(msgspec.Struct):
@@ -17,25 +16,25 @@ class Health(msgspec.Struct):
     status: Literal["ok"] = "ok"
 
 
-def healthz(_: Call) -> Response:
+def healthz(_: Call) -> Reply:
     """Say that the process answers."""
     return reply(Health())
 
 
-def readyz(call: Call) -> Response:
+def readyz(call: Call) -> Reply:
     """Say whether the process can assign. It can while the log is down, from its last copy."""
     call.runtime.require_definitions()
     return reply(Health())
 
 
-def metrics(call: Call) -> Response:
+def metrics(call: Call) -> Reply:
     """Give the Prometheus series: this replica's own, those that all replicas share, or all."""
     try:
         scope = msgspec.convert(call.request.args.get("scope", "all"), Scope)
     except msgspec.ValidationError:
         raise InputError(f"`scope` must be one of {', '.join(get_args(Scope))}") from None
     text = scrape(call.runtime.traffic, call.runtime.storage, scope)
-    return Response(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Reply(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 ROUTES = (

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
-from flask import Response
 
+from armwise.errors import InputError
 from armwise.model.events import Anchor, Impression
 from armwise.model.values import (
     MAX_SLATE_ITEMS,
@@ -16,39 +16,59 @@ from armwise.model.values import (
     check_object,
     clean_user,
     optional_id,
+    optional_identity,
 )
-from armwise_service.assignment.assigner import Reason
-from armwise_service.routing.slates import DEFAULT_COUNT, SlateRequest
+from armwise_service.assignment.assigner import Assignment, Reason
+from armwise_service.assignment.lineup import Served
+from armwise_service.assignment.visitor import Visitor
+from armwise_service.routing.slates import DEFAULT_COUNT, Slate, SlateRequest
 from armwise_service.web.bodies import decode
 from armwise_service.web.exposures import new_id
-from armwise_service.web.route import Call, Route, reply
+from armwise_service.web.route import Call, Reply, Route, reply
+from armwise_service.web.runtime import Runtime
 
 
 class AssignRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """A user meets an experiment. `attributes` serve targeting, segments and the crawler list."""
+    """A user comes to a `placement`, or meets an `experiment`.
 
-    experiment: Label
+    `alias` is their cookie id. `attributes` serve targeting, segments and the crawler list.
+    """
+
+    placement: Label | None = None
+    experiment: Label | None = None
     user: Id
+    alias: OptionalId = None
     attributes: JsonObject | None = None
 
     def __post_init__(self) -> None:
+        if (self.placement is None) == (self.experiment is None):
+            raise InputError("send either `placement` or `experiment`")
         self.user = clean_user(self.user)
+        if self.alias is not None:
+            self.alias = optional_identity(self.alias, "alias")
         if self.attributes:
             check_object(self.attributes, "attributes")
 
+    def visitor(self) -> Visitor:
+        """Who is asking."""
+        return Visitor.of(self.user, self.attributes, self.alias)
+
 
 class RecommendRequest(AssignRequest, kw_only=True):
-    """A user needs a slate. `anchor` and `context` go on to the recommender."""
+    """For a slate. `anchor` and `context` go to the recommender, `properties` to the log."""
 
     count: Annotated[int, msgspec.Meta(ge=1, le=MAX_SLATE_ITEMS)] | None = DEFAULT_COUNT
     anchor: Anchor | OptionalId = None
     context: JsonObject | None = None
+    properties: JsonObject | None = None
     log_impression: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.context:
             check_object(self.context, "context")
+        if self.properties:
+            check_object(self.properties, "properties")
 
     def slate_request(self) -> SlateRequest:
         """The part that a recommender sees. A bare id as the anchor is its item."""
@@ -56,15 +76,16 @@ class RecommendRequest(AssignRequest, kw_only=True):
         if isinstance(anchor, str | int):
             item = optional_id(anchor, "anchor")
             anchor = Anchor(item=item) if item else None
-        return SlateRequest(
-            user=self.user, count=self.count or DEFAULT_COUNT, anchor=anchor, context=self.context
-        )
+        count = self.count or DEFAULT_COUNT
+        return SlateRequest(self.user, count, anchor, self.context, self.placement)
 
 
 class AssignReply(msgspec.Struct):
     """The arm to show. A user who is not `enrolled` enters no result, and `reason` says why."""
 
-    experiment: str
+    # Null where a placement serves its own default.
+    experiment: str | None
+    placement: str | None
     user: str
     arm: str
     params: JsonObject
@@ -85,46 +106,81 @@ class RecommendReply(AssignReply, kw_only=True):
 _ASSIGN, _RECOMMEND = msgspec.json.Decoder(AssignRequest), msgspec.json.Decoder(RecommendRequest)
 
 
-def assign(call: Call) -> Response:
+def assign(call: Call) -> Reply:
     """Give a user's arm, and log an exposure if they are enrolled."""
-    asked = decode(_ASSIGN, call.body)
-    assigner = call.runtime.assigner(asked.experiment)
-    got = call.runtime.recorder.assign(assigner, asked.user, asked.attributes, datetime.now(UTC))
-    arm = got.arm
-    return reply(
-        AssignReply(asked.experiment, asked.user, arm.name, arm.params, got.enrolled, got.reason)
-    )
+    runtime, asked, now = call.runtime, decode(_ASSIGN, call.body), datetime.now(UTC)
+    visitor = asked.visitor()
+    served = _serve(runtime, asked, visitor, now)
+    runtime.recorder.record(served, visitor, now)
+    return reply(AssignReply(*_reply_fields(asked, served.assignment)))
 
 
-def recommend(call: Call) -> Response:
+def recommend(call: Call) -> Reply:
     """Assign a user, ask the arm's recommender for a slate, and log the impression."""
     runtime, asked, now = call.runtime, decode(_RECOMMEND, call.body), datetime.now(UTC)
-    key, user, wanted = asked.experiment, asked.user, asked.slate_request()
-    assigner = runtime.assigner(key)
-    got = runtime.recorder.assign(assigner, user, asked.attributes, now)
-    slate = runtime.router.recommend(
-        assigner.experiment, got.arm.name, wanted, enrolled=got.enrolled
-    )
-    runtime.traffic.slate(key, got.arm.name, slate.fallback)
-    for made in slate.calls:
-        runtime.traffic.call(key, made.arm, made.outcome, made.seconds)
+    visitor, wanted = asked.visitor(), asked.slate_request()
+    served = _serve(runtime, asked, visitor, now)
+    got = served.assignment
+    if got.source.design == "holdback":
+        raise InputError(f"{asked.experiment!r} is a holdback, which has no list: send `placement`")
+    runtime.recorder.record(served, visitor, now)
+    is_in_test = got.reason == "bucketed"
+    slate = runtime.router.recommend(got.source, got.arm.name, wanted, enrolled=is_in_test)
+    _count(runtime, served, slate)
 
     request, impression = new_id(), None
-    if got.enrolled:
+    if not visitor.is_crawler:
         impression = slate.impression(
-            user=user, experiment=key, request=request, id=request, time=now
+            wanted,
+            experiment=got.experiment if got.enrolled else None,
+            request=request,
+            time=now,
+            properties=asked.properties or None,
         )
     if impression is not None and asked.log_impression:
         runtime.recorder.log(impression)
     return reply(
         RecommendReply(
-            *(key, user, got.arm.name, got.arm.params, got.enrolled, got.reason),
+            *_reply_fields(asked, got),
             request=request,
             items=slate.items,
             fallback=slate.fallback,
             impression=msgspec.UNSET if asked.log_impression else impression,
         )
     )
+
+
+def _serve(runtime: Runtime, asked: AssignRequest, visitor: Visitor, now: datetime) -> Served:
+    if asked.placement is not None:
+        return runtime.lineup(asked.placement, now).serve(visitor, now)
+    return Served.by(runtime.assigner(asked.experiment or ""), visitor, now)
+
+
+def _reply_fields(
+    asked: AssignRequest, got: Assignment
+) -> tuple[str | None, str | None, str, str, JsonObject, bool, Reason]:
+    arm = got.arm
+    return (
+        got.experiment,
+        asked.placement,
+        asked.user,
+        arm.name,
+        arm.params,
+        got.enrolled,
+        got.reason,
+    )
+
+
+def _count(runtime: Runtime, served: Served, slate: Slate) -> None:
+    """A held user's list counts for the holdback, and its call for the recommender's own test."""
+    got = served.assignment
+    key, arm = got.source.key, got.arm.name
+    for made in slate.calls:
+        runtime.traffic.call(key, made.arm, made.outcome, made.seconds)
+    if got.reason == "holdback":
+        holdback, arm = served.entered[-1]
+        key = holdback.experiment.key
+    runtime.traffic.slate(key, arm, slate.fallback)
 
 
 ROUTES = (

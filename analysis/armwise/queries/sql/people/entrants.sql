@@ -24,14 +24,26 @@ WITH seen AS (
 ),
 
 firsts AS (
-    SELECT person, MIN(time) AS entered, MIN(arm) <> MAX(arm) AS mixed FROM seen GROUP BY person
+    SELECT person, MIN(time) AS entered, MIN(arm) <> MAX(arm) AS mixed
+    {% for arm, _ in scope.drops %}, MIN(CASE WHEN arm <> {{ arm }} THEN time END) AS left_{{ arm }}{% endfor %}
+
+    FROM seen
+    GROUP BY person
 )
 
 SELECT {{ engine.stable_hash("entry_id") }} AS uid, p.*
 FROM (
     SELECT
         f.person, MIN(s.user_id) AS entry_id, MIN(s.arm) AS arm, f.entered,
-        MIN(s.received) AS entry_received, f.mixed
+        MIN(s.received) AS entry_received,
+        {% if scope.drops %}
+        {# Whoever entered a dropped arm has to move to another after the drop. #}
+        CASE MIN(s.arm)
+            {% for arm, at in scope.drops %}WHEN {{ arm }} THEN COALESCE(MIN(f.left_{{ arm }}) < {{ at }}, FALSE) {% endfor %}ELSE f.mixed
+        END AS mixed
+        {% else %}
+        f.mixed
+        {% endif %}
         {% for _ in scope.plan.segments %}, MIN(segment_{{ loop.index0 }}) AS segment_{{ loop.index0 }}{% endfor %}
 
     FROM seen AS s

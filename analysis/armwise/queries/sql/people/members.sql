@@ -1,8 +1,12 @@
-{# Each id under which an entrant's events were sent, with the end of their window. An id is
-   `known_at_entry` if it was joined by then to the id by which they entered. #}
+{# Each id under which an entrant's events were sent, with the end of their window, which a drop
+   of their arm cuts short. An id is `known_at_entry` if it was joined by then to the id by which
+   they entered. #}
 SELECT
     m.user_id, m.uid, m.arm, m.entered,
-    LEAST(m.entered + {{ scope.window }}, {{ scope.end }}) AS closes,
+    LEAST(m.entered + {{ scope.window }}, {{ scope.end }}
+        {% for arm, at in scope.drops %}, CASE WHEN m.arm = {{ arm }} THEN {{ at }} END{% endfor %}
+
+    ) AS closes,
     {% if early_links %}
     COALESCE(own.person, m.user_id) = COALESCE(entry.person, m.entry_id) AS known_at_entry
     {% else %}

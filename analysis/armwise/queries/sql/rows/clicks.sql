@@ -16,7 +16,7 @@ FROM (
         COALESCE(c.in_our_slates, FALSE) AS in_our_slates,
         CASE
             WHEN c.named IS NULL THEN c.shown_at IS NULL AND COALESCE(r.ours, TRUE)
-            ELSE c.named AND NOT COALESCE(c.shown_ours, FALSE)
+            ELSE c.named AND c.shown_at IS NULL
         END AS unmatched
     FROM {{ matches }} AS c
     LEFT JOIN {{ requests }} AS r

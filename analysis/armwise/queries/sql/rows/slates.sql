@@ -3,7 +3,7 @@
 SELECT
     m.uid, e.row_id AS slate, e.*,
     ARRAY_LENGTH(e.items) AS size,
-    {{ scope.ours("e.experiment") }} AS ours,
+    {{ scope.our_list("e") }} AS ours,
     {{ sql.periods("e.time") }},
     e.time >= m.entered - {{ skew }} AS recent
 FROM {{ once_impression }} AS e

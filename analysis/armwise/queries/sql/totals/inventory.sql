@@ -10,7 +10,7 @@ FROM (
         received > time + {{ settling }} AS late,
         CAST(0 AS BIGINT){% for condition in own %} + CASE WHEN {{ condition }} THEN {{ 2**loop.index0 }} ELSE 0 END{% endfor %} AS met
     FROM (
-        SELECT *{% if kind == "impression" %}, {{ scope.ours("experiment") }} AS ours{% endif %}
+        SELECT *{% if kind == "impression" %}, {{ scope.our_list() }} AS ours{% endif %}
 
         FROM {{ inputs["once_" ~ kind] }}
         WHERE time < {{ scope.end }}

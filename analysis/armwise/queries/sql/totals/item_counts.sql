@@ -11,7 +11,7 @@ FROM (
         WHERE uid <= CASE arm {% for arm, last, taken in panel %}WHEN {{ arm }} THEN {{ last }} {% endfor %}END
     ) AS p
         ON CASE
-            WHEN {{ scope.ours("e.experiment") }}
+            WHEN {{ scope.our_list("e") }}
             {% if spare_slates %}AND e.row_id NOT IN (SELECT slate FROM {{ spare_slates }}){% endif %}
             THEN e.user_id
         END = p.user_id

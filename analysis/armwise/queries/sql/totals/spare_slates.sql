@@ -11,6 +11,6 @@ FROM (
         FROM {{ members }}
         WHERE uid IN ({{ panel | map(attribute=1) | join(", ") }})
     ) AS m ON e.user_id = m.user_id
-    WHERE {{ scope.ours("e.experiment") }} AND e.time >= m.entered AND e.time < m.closes
+    WHERE {{ scope.our_list("e") }} AND e.time >= m.entered AND e.time < m.closes
 ) AS numbered
 WHERE nth > taken

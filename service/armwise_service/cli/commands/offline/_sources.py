@@ -83,7 +83,7 @@ def named(specs: Sequence[str] | None, timeout: float) -> dict[str, "str | Serve
     return found
 
 
-def served(arm: Arm, timeout: float) -> "Served":
+def served(arm: Arm, timeout: float, placement: str | None = None) -> "Served":
     """An arm's recommender, called as the service calls it."""
     from armwise.offline.recommenders.calling import NoAnswerError
     from armwise.offline.recommenders.loading import Served
@@ -96,7 +96,9 @@ def served(arm: Arm, timeout: float) -> "Served":
         # One slow answer or closed connection in thousands should not end the whole run.
         for _ in range(_ATTEMPTS):
             try:
-                return client.ask(arm, SlateRequest(user=user, count=count), timeout).items
+                return client.ask(
+                    arm, SlateRequest(user, count, placement=placement), timeout
+                ).items
             except RecommenderError as error:
                 failure = error
         # A status, such as 404, is how a server says that it does not know a user.

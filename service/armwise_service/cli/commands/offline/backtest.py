@@ -88,8 +88,10 @@ def backtest(
         progress("Reading") as say,
         sources.own_log(table, events, experiment, settings) as log,
     ):
-        arms = log.experiment.arms if log.experiment else []
-        live = {arm.name: sources.served(arm, timeout) for arm in arms if arm.url}
+        # A test on several placements is backtested on the first.
+        placement = next(iter(log.experiment.placements), None) if log.experiment else None
+        arms = log.experiment.on(placement).arms if log.experiment else []
+        live = {arm.name: sources.served(arm, timeout, placement) for arm in arms if arm.url}
         result = offline.backtest(
             table,
             {**live, **sources.named(recommender, timeout)},

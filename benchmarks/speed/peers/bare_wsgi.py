@@ -1,4 +1,4 @@
-"""One Flask route that does nothing, under the service's own gunicorn: `PORT WORKERS`."""
+"""A WSGI callable that does nothing, under the service's own gunicorn: `PORT WORKERS`."""
 
 import socket
 import sys
@@ -7,13 +7,15 @@ from armwise_service.server.master import ServeOptions, Server
 from armwise_service.settings import Settings
 
 
+def _answer(environ, start_response):
+    environ["wsgi.input"].read()
+    start_response("200 OK", [("Content-Type", "application/json"), ("Content-Length", "2")])
+    return [b"{}"]
+
+
 class _Bare(Server):
     def load(self):
-        import flask
-
-        app = flask.Flask(__name__)
-        app.post("/v1/assign")(lambda: "ok")
-        return app
+        return _answer
 
 
 if __name__ == "__main__":

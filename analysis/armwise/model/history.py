@@ -1,0 +1,54 @@
+"""The changes that were made to an experiment or a placement."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Protocol, TypeVar
+
+import msgspec
+
+Action = Literal[
+    "create",
+    "update",
+    "start",
+    "pause",
+    "resume",
+    "drop",
+    "stop",
+    "unship",
+    "unblind",
+    "archive",
+    "unarchive",
+]
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Change(msgspec.Struct, frozen=True):
+    """One entry of the history. `fields` maps each changed field to [before, after]."""
+
+    at: Moment
+    action: Action
+    revision: int
+    fields: dict[str, tuple[Any, Any]] = {}
+    # As the caller named itself: keys do not tell people apart.
+    by: str | None = None
+
+
+class _WithHistory(Protocol):
+    revision: int
+    history: list[Change]
+
+
+Revised = TypeVar("Revised", bound=_WithHistory)
+
+
+def as_it_was(present: Revised, moment: datetime) -> Revised | None:
+    """With every change since a moment taken back. None if it was created later."""
+    later = [change for change in present.history if change.at > moment]
+    if not later:
+        return present
+    if later[0].action == "create":
+        return None
+    fields = msgspec.to_builtins(present)
+    for change in reversed(later):
+        fields |= {name: before for name, (before, _) in change.fields.items()}
+    fields["history"] = fields["history"][: -len(later)]
+    return msgspec.convert(fields, type(present))

@@ -1,0 +1,1 @@
+"""Tells people of verdicts, alerts and drops, and sends the weekly digest."""
