@@ -37,6 +37,7 @@ spec:
           args: [worker]
           envFrom:
             - configMapRef: {name: armwise-settings}
+            - secretRef: {name: armwise-notify, optional: true}  # for ARMWISE_NOTIFY
           env:
             - name: REDIS_PASSWORD
               valueFrom:

@@ -46,7 +46,9 @@ def total(report, metric):
 
 
 def test_what_the_examples_send_shows_in_the_report(service):
-    service.launch(definition("home-feed", arms=service.arms, timeout_ms=20_000))
+    service.launch(
+        definition("home-feed", placements=["home"], arms=service.arms, timeout_ms=20_000)
+    )
     for command, code in examples().values():
         done = run(command, code, service.env)
         assert done.returncode == 0, done.stderr
@@ -64,8 +66,12 @@ def test_with_armwise_down_the_app_shows_its_own_list_and_keeps_its_events(langu
     assert done.returncode != 0
 
 
-def test_a_growthbook_sdk_gives_the_services_arms(service):
-    service.launch(definition("home-feed", arms=service.arms, traffic=0.6))
+@pytest.mark.parametrize("dropped", ["", "cd", "bdc"])
+def test_a_growthbook_sdk_gives_the_services_arms(service, dropped):
+    arms = [*service.arms, {"name": "c", "weight": 5}, {"name": "d", "weight": 3}]
+    service.launch(definition("home-feed", arms=arms, traffic=0.6))
+    for arm in dropped:
+        assert service.post("/v1/experiments/home-feed/drop", {"arm": arm}).status == 200
     done = run([sys.executable, "-c"], code_block(PAGE, "python", "growthbook"), service.env)
     assert done.returncode == 0, done.stderr
     report = report_of(service, "home-feed")

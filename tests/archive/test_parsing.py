@@ -20,6 +20,7 @@ EVERY_FIELD = [
         request="r",
         items=["007", "1e3"],
         experiment="e",
+        placement="home",
         scores=[0.1, -2],
         predictions=[4, 1e-7],
         propensities=[0.5, 1],

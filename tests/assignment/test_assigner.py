@@ -24,7 +24,8 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("reason", get_args(Reason))
+# The other two are a placement's.
+@pytest.mark.parametrize("reason", sorted(set(get_args(Reason)) - {"holdback", "default"}))
 def test_each_rule_gives_its_arm_and_explains_itself(reason):
     fields, attributes, arm, cause = CASES[reason]
     assigner = running(seed="seed", **fields)

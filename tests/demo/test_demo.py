@@ -25,6 +25,11 @@ def test_the_demo_finds_the_true_effects(tmp_path):
     }
     assert held["conversion lift"]
     assert sum(held.values()) >= len(held) - 1 >= 8
+    assert [(one["experiment"], one["reason"], list(one["lists"])) for one in result["stages"]] == [
+        ("home-feed", "bucketed", ["bestsellers", "neighbours"]),
+        ("home-feed", "shipped", ["neighbours"]),
+        ("home-feed-mix", "bucketed", ["mix", "neighbours"]),
+    ]
     assert "<svg" in (tmp_path / "out" / "home-feed.html").read_text()
     assert not list(tmp_path.glob("armwise-demo-*"))
 

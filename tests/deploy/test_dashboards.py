@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 import pytest
 import urllib3
 import yaml
@@ -16,7 +15,7 @@ from tests.deploy.files import PROMETHEUS, alert_rules, dashboard, panels, run, 
 from tests.render import courses
 from tests.render.shop import write_events
 from tests.support.cli import COMMAND, armwise, clean_environment
-from tests.support.logs import START
+from tests.support.logs import moved
 from tests.support.needs import program
 from tests.support.service import Service, definition, eventually, free_port
 
@@ -133,15 +132,6 @@ def idle(tmp_path_factory):
             yield prometheus
 
 
-def moved(events, key, start):
-    """A small shop's events as JSON, for an experiment of another key and start."""
-    for row in events:
-        own = {name: f"{key}-{row[name]}" for name in ("user", "order") if name in row}
-        own |= dict.fromkeys(("time", "received"), row["time"] + (start - START))
-        own |= {"experiment": key} if "experiment" in row else {}
-        yield msgspec.to_builtins(row | own)
-
-
 @pytest.fixture(scope="module")
 def troubled(tmp_path_factory):
     """Prometheus, and the reports of tests that do harm, are held back and were withdrawn."""
@@ -195,12 +185,15 @@ def test_every_query_of_every_panel_has_data(demo, troubled, name):
         if title in ("Can find", "Last look", "Harm alerts on record")
     }
 
+    def is_data(found):
+        return found and all(math.isfinite(value) for _, value in found)
+
     def has_data(query):
         if query in elsewhere:
-            found = troubled[0].series(query, experiment="harmful")
-        else:
-            found = demo.prometheus.series(query)
-        return found and all(math.isfinite(value) for _, value in found)
+            return is_data(troubled[0].series(query, experiment="harmful"))
+        # Its first test has the verdict, and its second the live traffic.
+        tests = ("home-feed", "home-feed-mix")
+        return any(is_data(demo.prometheus.series(query, experiment=key)) for key in tests)
 
     with suppress(AssertionError):  # rates need a few scrapes
         eventually(lambda: all(has_data(query) for _, query in queries(name)))
@@ -238,7 +231,7 @@ def test_the_choices_of_experiment_and_metric_are_filled(demo, idle):
 
 
 def test_two_replicas_show_the_reports_own_numbers_once(demo):
-    assert len(demo.prometheus.series("armwise_report_blind")) == 2
+    assert len(demo.prometheus.series('armwise_report_blind{experiment="home-feed"}')) == 2
 
     def reported():
         report = demo.get("/v1/experiments/home-feed/report").json()
@@ -262,7 +255,7 @@ def test_two_replicas_show_the_reports_own_numbers_once(demo):
         return [
             panel("experiment", "Verdict", ["verdict"]),
             panel("experiment", "Users"),
-            panel("service", "Experiments", ["experiment"], target=2),
+            {"home-feed": panel("service", "Experiments", ["experiment"], target=2)["home-feed"]},
             panel("experiment", "Primary metric: value", ["arm"]),
             *(
                 panel("experiment", "Primary metric: lift over the control", ["arm"], target)

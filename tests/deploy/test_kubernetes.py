@@ -101,6 +101,8 @@ class Cluster:
     def environment(self, container, **image):
         found = clean_environment(PATH=self.path, **image)
         for source in container.get("envFrom", []):
+            if source.get("secretRef", {}).get("optional"):
+                continue
             found |= config_maps()[source["configMapRef"]["name"]]
         found["REDIS_ADDRESS"] = f"127.0.0.1:{self.redis_port}"
         for variable in container["env"]:

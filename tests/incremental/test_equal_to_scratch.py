@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from armwise.incremental import event_index, stored_rows
+from armwise.model.experiment import Drop
 from armwise.queries.duck import DuckDB
 from armwise.reporting.api import experiment_of
 from tests.incremental.world import World
@@ -105,6 +106,7 @@ class Story:
             {"overrides": {self.some_event()["user"]: "a"}},
             {"plan": replace(first.plan, rates={"USD": 0.5, "EUR": 1})},
             {"stop": self.now + timedelta(days=2)},
+            {"drops": [Drop("b", self.now)]},
         ]
         self.experiments[0] = replace(first, **self.rng.choice(edits))
 

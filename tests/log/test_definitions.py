@@ -5,12 +5,28 @@ from threading import get_ident
 import pytest
 
 from armwise.errors import InputError
+from armwise.model.placement import Placement
+from armwise_service.archive.backup import back_up
+from armwise_service.experiments import lifecycle
+from armwise_service.experiments.placement_edits import set_default
 from armwise_service.log.definitions import read_copy, read_log
 from armwise_service.log.local_redis import free_port
 from armwise_service.storage import Storage
+from armwise_service.worker.reporter import ReportBatch
 from tests.support.redis import client
 from tests.support.service import eventually
-from tests.support.stored import archive_now, batch, define, experiment, stored_ids, stored_rows
+from tests.support.stored import (
+    NOON,
+    archive_now,
+    archive_of,
+    batch,
+    define,
+    experiment,
+    stored_ids,
+    stored_rows,
+    work_now,
+    worker_of,
+)
 
 
 def revisions(experiments):
@@ -136,3 +152,27 @@ def test_a_copy_of_a_newer_format_is_refused(embedded, open_storage):
     embedded.settings.definitions_copy.write_text('{"format": 99, "experiments": [{"new": 1}]}')
     with pytest.raises(InputError, match="newer format"):
         open_storage()
+
+
+def test_no_replica_archive_or_backup_brings_a_deleted_draft_back(
+    open_storage, redis_url, tmp_path
+):
+    storage = open_storage(redis_url=redis_url)
+    define(storage, "draft")
+    archive_of(storage).store_definitions(storage.definitions.entries.values())
+    cut_off = open_storage("other", redis_url=redis_url)
+    storage.definitions.update(lambda known: lifecycle.delete(known["draft"], NOON))
+    placement = storage.definitions.update(
+        lambda _: set_default(None, Placement(name="home"), NOON)
+    )
+
+    restarted = open_storage("other", redis_url=redis_url)
+    assert "draft" in cut_off.definitions.current
+    worker_of(storage).open_archive()
+    back_up(storage.settings, tmp_path / "backup")
+    for each in (cut_off, restarted, storage, open_storage("backup")):
+        each.definitions.refresh()
+        assert each.definitions.current == {}
+        assert each.definitions.entries[placement.key] == placement
+    # A batch of reports that was asked for before the deletion.
+    assert work_now(storage, ReportBatch({"draft": 1}, seconds=60)).failure is None

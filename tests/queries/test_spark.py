@@ -292,3 +292,20 @@ def test_an_engine_that_cannot_be_used_is_refused(monkeypatch, words, message):
 def test_duckdb_imports_nothing_of_spark():
     code = "import armwise, sys; armwise.report; print({'pyspark', 'sqlglot'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"arms": "abc", "drops": [{"arm": "b", "at": at(2)}]},
+        {"design": "holdback", "placements": ["home"]},
+    ],
+    ids=["a drop", "a holdback"],
+)
+def test_a_drop_and_a_holdback_give_the_same_report(started, fields):
+    events = []
+    for number in range(12):
+        user, day = f"u{number}", number / 4
+        events += [exposure(user, "ab"[number % 2], day), exposure(user, "a", 4)]
+        events.append(purchase(user, day + number % 3, 10 + number))
+    assert sum(arm.users for arm in on_both(experiment(**fields), log_of(events), 5).arms.values())

@@ -38,7 +38,7 @@ def test_the_examples_give_what_the_pages_show(service, tmp_path):
 
 def test_the_rollout_example_forces_and_targets(service):
     service.launch(tomllib.loads(code_block(EXPERIMENTS, "toml", "cart-upsell")))
-    fitting = {"country": "fr", "signed_in": True, "orders": 1, "device": "phone"}
+    fitting = {"country": "fr", "signed_in": True, "orders": 1, "device": "phone", "app": "1.10"}
     reasons = {service.assign("cart-upsell", n, attributes=fitting)["reason"] for n in range(100)}
     assert reasons == {"layer", "traffic", "bucketed"}
     assert service.assign("cart-upsell", "qa-1")["arm"] == "bundles"

@@ -50,6 +50,15 @@ def identify(user, alias, day, **fields):
     return event("identify", user, day, alias=alias, **fields)
 
 
+def moved(events, key, start):
+    """A small shop's events as JSON, for an experiment of another key and start."""
+    for row in events:
+        own = {name: f"{key}-{row[name]}" for name in ("user", "order") if name in row}
+        own |= dict.fromkeys(("time", "received"), row["time"] + (start - START))
+        own |= {"experiment": key} if "experiment" in row else {}
+        yield msgspec.to_builtins(row | own)
+
+
 def table_of(events):
     return to_table(msgspec.convert(events, list[Event]))
 

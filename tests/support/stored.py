@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from armwise.model.columns import EVENT_SCHEMA, to_table
+from armwise.model.columns import EVENT_SCHEMA, to_table, with_columns
 from armwise.model.events import Event
 from armwise.model.experiment import Experiment
 from armwise_service.archive import place
@@ -85,7 +85,7 @@ def record_of(storage, key="feed"):
 def rows_of(events):
     """Every row of an EventLog, with its repeats."""
     files = [path for paths in events.files.values() for path in paths]
-    tables = [pq.ParquetFile(path, filesystem=events.filesystem).read() for path in files]
+    tables = [with_columns(pq.ParquetFile(p, filesystem=events.filesystem).read()) for p in files]
     return pa.concat_tables([EVENT_SCHEMA.empty_table(), *events.tables, *tables]).to_pylist()
 
 

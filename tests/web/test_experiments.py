@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from armwise_service.web.routes import ROUTES
-from tests.support.service import definition
+from tests.support.service import Service, definition
 from tests.web.helpers import ANY_WORKER, detail
 
 NEEDS = {"/v1/assign": "app", "/v1/recommend": "app", "/v1/events": "app", "/metrics": "read"}
@@ -11,12 +11,14 @@ NEEDS = {"/v1/assign": "app", "/v1/recommend": "app", "/v1/events": "app", "/met
 
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.handler.__name__)
 def test_each_route_takes_its_own_key_and_the_admins(service, route):
-    if route.path.startswith("/v1/experiments"):
+    if route.path.startswith(("/v1/experiments", "/v1/placements")):
         needed = "read" if route.method == "GET" else "admin"
     else:
         needed = "app" if route.path.startswith("/ofrep") else NEEDS.get(route.path)
     for key in (None, "wrong", "é", "app", "read", "admin"):
-        reply = service.request(route.method, route.path.format(key="absent"), key=key)
+        reply = service.request(
+            route.method, route.path.format(key="absent", name="absent"), key=key
+        )
         if needed is None or key in (needed, "admin"):
             assert reply.status not in (401, 403)
         elif key in service.keys:
@@ -38,10 +40,12 @@ def test_put_takes_back_what_get_gives(service, key):
     assert edited.json()["history"][-1]["fields"] == {"timeout_ms": [200, 50]}
 
 
-def test_an_export_is_created_again_with_its_history(service, key):
+def test_an_export_is_created_on_another_service_with_its_history(service, key, tmp_path):
     service.launch(definition(key))
-    stopped = service.post(f"/v1/experiments/{key}/stop").json()
-    again = service.put(f"/v1/experiments/{key}-2", stopped | {"key": f"{key}-2"})
+    stopped = service.post(f"/v1/experiments/{key}/stop", {"ship": "b"}).json()
+    with Service(tmp_path, workers=1, worker=False) as other:
+        again = other.put(f"/v1/experiments/{key}", stopped)
+    assert again.json()["shipped"] == "b"
     assert (again.status, again.json()["history"][:-1]) == (201, stopped["history"])
 
 

@@ -51,5 +51,4 @@ def split_of(rules: Rules, observed: Observations, users: Subset) -> SampleRatio
 
 def users_of_dropped_arms(rules: Rules, observed: Observations, users: Subset) -> int:
     """How many of some users are in the arms that have been dropped by now."""
-    left = rules.weights_at(observed.at)
-    return sum(count for arm, count in observed.users(users).items() if arm not in left)
+    return sum(observed.users(users)[drop.arm] for drop in rules.drops if drop.at <= observed.at)

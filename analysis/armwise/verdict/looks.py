@@ -100,7 +100,6 @@ def _progress(
     calendar: Calendar, observed: Observations, cutoffs: Mapping[str, datetime], seen: Snapshot
 ) -> dict[str, Progress]:
     rules, found = calendar.rules, dict[str, Progress]()
-    left = rules.weights_at(observed.at)
     for criterion in rules.judged:
         cutoff, primary = cutoffs[criterion.metric], found.get(rules.primary.metric)
         if primary is None:
@@ -112,11 +111,18 @@ def _progress(
             # The last look waits until it has all the users that the primary metric has.
             short = min(entrants, (rules.planned_users or 1) - 1)
             share = calendar.share(criterion, cutoffs, short)
-        # After a drop: as many as the first split would need to give the arms that are left theirs.
-        arms = seen.metrics.get(criterion.metric, {}).items()
-        counted = round(sum(moments.n for arm, moments in arms if arm in left) / sum(left.values()))
+        counted = _compared(rules, seen, criterion.metric)
         found[criterion.metric] = Progress(cutoff=cutoff, users=counted, share=share)
     return found
+
+
+def _compared(rules: Rules, seen: Snapshot, metric: str) -> int:
+    """A metric's users or, after a drop, as many as the first split would need to match them."""
+    users = {arm: moments.n for arm, moments in seen.metrics.get(metric, {}).items()}
+    if not rules.drops:
+        return sum(users.values())
+    left = rules.weights_at(seen.at)
+    return round(sum(users.get(arm, 0) for arm in left) / sum(left.values()))
 
 
 @dataclass(frozen=True)

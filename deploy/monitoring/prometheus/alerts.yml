@@ -128,7 +128,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The arm {{ $labels.arm }} of {{ $labels.experiment }} has raised a harm alert.
-          action: Run `armwise experiment pause KEY`, which gives everyone the control. The report names the metric. The alert stays on record, so silence it if you mend the cause and resume.
+          action: Run `armwise experiment drop KEY ARM`, which ends that arm and this alert, or `pause KEY`, which gives everyone the control. The report names the metric. The alert stays on record, so silence it if you mend the cause and resume.
 
       - alert: ArmwiseSampleRatioMismatch
         expr: |

@@ -42,9 +42,15 @@ def covered(
     ]
 
 
-def is_behind(experiment: Experiment, status: ReportStatus, due: datetime) -> bool:
-    """Whether its report has yet to be brought up to the digest's moment."""
-    return not status.failure and status.current < min(experiment.stop or due, due).timestamp()
+def is_worth_waiting_for(experiment: Experiment, status: ReportStatus, due: datetime) -> bool:
+    """Whether its report is on its way. A first failure is tried again within seconds."""
+    if status.failure:
+        return status.failure.attempts == 1
+    return _is_behind(experiment, status, due)
+
+
+def _is_behind(experiment: Experiment, status: ReportStatus, due: datetime) -> bool:
+    return status.current < min(experiment.stop or due, due).timestamp()
 
 
 def digest(
@@ -60,7 +66,7 @@ def digest(
         status, report = statuses.get(key, ReportStatus()), reports.get(key)
         if status.failure:
             failed.append(f"{key}: its report failed (cause: {status.failure.cause}).")
-        elif report is None or is_behind(experiment, status, due):
+        elif report is None or _is_behind(experiment, status, due):
             failed.append(f"{key}: its report is not up to date.")
         else:
             summary, page = summarise(report), FORMATS["html"](report)

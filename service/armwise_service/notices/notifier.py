@@ -137,9 +137,12 @@ class Notifier:
             return {}
         statuses = self._storage.report_statuses.all()
         covered = digest.covered(experiments, statuses, due)
-        is_behind = (digest.is_behind(e, statuses.get(e.key, ReportStatus()), due) for e in covered)
+        is_coming = (
+            digest.is_worth_waiting_for(e, statuses.get(e.key, ReportStatus()), due)
+            for e in covered
+        )
         may_wait = now.timestamp() < max(due.timestamp(), self._began) + _DIGEST_WAIT_SECONDS
-        if not covered or (may_wait and any(is_behind)):
+        if not covered or (may_wait and any(is_coming)):
             return {}
 
         def made() -> Notice:
