@@ -124,6 +124,34 @@ def test_a_ship_that_was_stored_before_ships_had_targeting_reaches_everyone():
     assert stored.assign(Visitor.of("u", {"country": "FR"}), NOW).arm.name == "b"
 
 
+def test_a_control_that_is_kept_does_not_undo_a_ship_that_it_was_never_compared_with(team):
+    for key, part in (("low", [0, 0.5]), ("high", [0.5, 1])):
+        team.launch(key, layer={"name": "l", "range": part})
+    team.do("stop", "low", ship="b")
+    team.do("stop", "high")
+    assert team.hosts() == {"low-b"}
+    team.do("stop", "high", ship="a")
+    assert team.hosts() == {"high-a"}
+    for _ in range(2):
+        team.do("stop", "low", ship="b", among=team.experiments.values())
+    assert (team.hosts(), team.experiments["low"].revision) == ({"low-b"}, 4)
+
+
+def test_importing_a_past_test_changes_nothing_that_is_served(team):
+    team.default("own")
+    team.draft("past", start="2025-01-01T00:00:00Z", stop="2025-02-01T00:00:00Z")
+    assert team.hosts() == {"own"}
+
+
+def test_a_holdback_ignores_what_a_draft_was_like_at_its_start(team):
+    team.default("own")
+    team.draft("next", stop=(NOW + timedelta(minutes=4)).isoformat())
+    team.launch("q1", **HOLDBACK)
+    team.edit("next", stop=(NOW + timedelta(days=9)).isoformat())
+    team.do("start", "next")
+    assert team.hosts() == {"own", "next-a", "next-b"}
+
+
 def test_a_scheduled_test_takes_over_with_no_edit(team):
     handover = NOW + timedelta(days=1)
     team.launch("one", stop=handover.isoformat())

@@ -312,3 +312,29 @@ def test_a_look_up_shows_the_arm_and_every_slate_and_logs_nothing(page, service)
     assert not any(b"only-looked-up" in content for content in kept)
     arm = service.assign("tried", "only-looked-up", attributes={"country": "NL"})["arm"]
     assert f"gets {arm} " in page.inner_text("#arm h2")
+
+
+def test_an_arm_is_dropped_traffic_lowered_and_a_ship_widened(page, service):
+    arms = [{"name": name} for name in ("a", "b", MARKUP)]
+    service.launch(definition("wide", arms=arms, placements=["home"], targeting={"country": "DE"}))
+    visit(page, "/console/experiments/wide")
+    press(page, "Drop an arm…")
+    page.get_by_label(MARKUP).check()
+    press(page, "Drop an arm")
+    press(page, "Ramp down…")
+    fill(page, {"traffic": "10"})
+    press(page, "Ramp down")
+    assert MARKUP not in press(page, "Ship…")
+    page.get_by_role("radio").nth(1).check()
+    assert "those whom its targeting admits get b" in press(page, "Ship")
+    press(page, "Ship…")
+    page.get_by_role("radio").nth(1).check()
+    page.get_by_label("Give it to everyone").check()
+    assert "everyone gets b" in press(page, "Ship")
+    assert "Dropped an arm" in press(page, "History")
+    found = stored(service, "wide")
+    assert ([drop["arm"] for drop in found["drops"]], found["traffic"]) == ([MARKUP], 0.1)
+
+    service.post("/v1/experiments/wide/archive")
+    assert "wide" not in visit(page, "/")
+    assert "wide" in press(page, "Show 1 archived experiment")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -55,6 +56,15 @@ def test_a_failed_send_is_tried_again_later_and_holds_up_no_other_channel(embedd
         one.tick()
         one.tick()
         assert hook.ids == sound.ids == ["feed/dropped/b"]
+
+
+def test_a_slow_channel_is_waited_for_and_not_sent_to_again(embedded, hook):
+    with_drops(embedded, "feed", "b")
+    hook.answering.clear()
+    threading.Timer(6, hook.answering.set).start()
+    for _ in range(2):
+        notifier(embedded, hook.url).tick()
+    assert hook.ids == ["feed/dropped/b"]
 
 
 def test_several_workers_send_each_notice_once(open_storage, redis_url, hook):

@@ -80,6 +80,14 @@ def test_a_drop_fails_no_check_and_the_others_go_on_to_a_verdict():
     assert not csv_rows(made)["conversion", "c"]["lift"]
 
 
+def test_a_verdict_to_ship_an_arm_is_withdrawn_by_its_drop():
+    events = list(courses.shop({"a": 0.2, "b": 0.4, "c": 0.2}, 3000))
+    before, after = (report_of(events, d, arms="abc", drops=[drop("b", 30)]) for d in (29, 31))
+    assert (before.decision.arm, after.decision.arm) == ("b", None)
+    assert (after.decision.verdict, after.decision.withdrawn) == ("invalid", at(30))
+    assert all("that arm was dropped on 1 April" in view for view in every_view(after))
+
+
 def test_the_sample_ratio_is_tested_in_each_period():
     """Too many enter b before the drop, and as many too few after it."""
     sizes = [("a", 1, 1000), ("b", 1, 1300), ("c", 1, 1000), ("a", 3, 1300), ("b", 3, 1000)]

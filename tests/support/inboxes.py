@@ -62,7 +62,7 @@ class Webhook(FakeRecommender):
         super().__init__(self._take)
         self.status, self.answering, self.taken = 200, threading.Event(), []
         self.answering.set()
-        self.url = f"json://127.0.0.1:{self.server_port}/{TOKEN}?rto=60"
+        self.url = f"json://127.0.0.1:{self.server_port}/{TOKEN}"
 
     def _take(self, handler):
         if (status := self.status) == 200:

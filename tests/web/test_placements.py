@@ -99,7 +99,7 @@ def test_only_a_draft_is_deleted_and_its_key_can_be_used_again(service, key, pat
     assert service.request("DELETE", "/v1/experiments/never").status == 404
 
 
-@pytest.mark.parametrize("left_out", [(), ("seed",), ("seed", "history")])
+@pytest.mark.parametrize("left_out", [(), ("seed",), ("seed", "history", "revision")])
 def test_a_finished_tests_json_under_a_new_key_is_a_fresh_draft(service, key, path, left_out):
     service.launch(definition(key, arms=[{"name": name} for name in "abc"], traffic=0.5))
     service.post(f"{path}/drop", {"arm": "c"})

@@ -112,9 +112,14 @@ class Experiment(Definition, kw_only=True):
 
     @property
     def chosen_at(self) -> datetime | None:
-        """When it chose its shipped arm or its control for its placements. None if it does not."""
+        """The date by which its choice ranks on its placements. None if it makes none.
+
+        A kept control ranks by the test's start, as it was not compared with any later ship.
+        """
         if self.stop is None or self.unshipped or self.design == "holdback":
             return None
+        if self.shipped is None:
+            return min(self.in_effect_since or self.start or self.stop, self.stop)
         return max([self.stop, *(c.at for c in self.history if c.action == "stop")])
 
     @property

@@ -39,7 +39,8 @@ class Judgement:
     def verdict_at(self, then: datetime) -> Verdict:
         """The verdict as it stood earlier."""
         record, stop = self.record.until(then), self.rules.stop
-        if record.withdrawal:
+        withdrawn = self.decision.withdrawn
+        if record.withdrawal or (withdrawn and withdrawn <= then):
             return "invalid"
         if record.verdict == self.record.verdict == "continue" and stop and stop + SETTLING <= then:
             return self.decision.verdict

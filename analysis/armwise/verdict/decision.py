@@ -71,6 +71,11 @@ def decide(
 ) -> Decision:
     """What an up-to-date record says to do. `stand_in` is as for `outlook`."""
     rules, decision = rules.at(now.at), _as_recorded(record)
+    if drop := next((d for d in rules.drops if d.arm == decision.arm and d.at <= now.at), None):
+        why = wording.winner_dropped(drop.arm, drop.at)
+        decision = structs.replace(
+            decision, verdict="invalid", arm=None, why=why, withdrawn=drop.at
+        )
     if rules.holdback:
         decision = structs.replace(decision, rule="holdback", why=_worth(rules, now))
     if not (rules.paired or split_of(rules, now, Subset()).ok):

@@ -110,6 +110,14 @@ def withdrawn(rules: Rules, decided: RecordedLook, arm: str, then: float, now: f
     )
 
 
+def winner_dropped(arm: str, at: datetime) -> str:
+    """Why a verdict to ship can no longer be followed."""
+    return (
+        f"The verdict to ship {arm} is withdrawn, as that arm was dropped on {_date(at)}. Once the "
+        "cause is mended, test it again under a new key."
+    )
+
+
 def ended_early(rules: Rules, looks: Sequence[Look], *, stopped: bool) -> str:
     """A test for which no look is left."""
     if looks:

@@ -131,10 +131,10 @@ def _at_the_start(
 
     A placement that had nothing to serve by then keeps the first thing that it was given.
     """
-    given = [e.in_effect_since or _NEVER for e in experiments if e.design != "holdback"]
-    given += [placement.history[0].at] if placement else []
+    tests = [(e.in_effect_since or _NEVER, e) for e in experiments if e.design != "holdback"]
+    given = [at for at, _ in tests] + ([placement.history[0].at] if placement else [])
     since = max(holdback.in_effect_since or _NEVER, min(given, default=_NEVER))
-    then = filter(None, (as_it_was(experiment, since) for experiment in experiments))
+    then = filter(None, (as_it_was(test, since) for at, test in tests if at <= since))
     return Choices(name, placement and as_it_was(placement, since), then, since)
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment
 from armwise_service.console.form_fields import read_percent
+from armwise_service.console.state import runtime
 from armwise_service.experiments import lifecycle
 
 Answers = Mapping[str, str]
@@ -47,7 +48,19 @@ def _with_traffic(current: Experiment, now: datetime, traffic: float) -> Experim
 def _ship(current: Experiment, now: datetime, answers: Answers) -> Experiment:
     if "arm" not in answers:
         raise InputError("Choose the arm that everyone gets.")
-    return lifecycle.stop(current, now, ship=answers["arm"], everyone="everyone" in answers)
+    stored, everyone = runtime().storage.definitions.current.values(), "everyone" in answers
+    return lifecycle.stop(current, now, answers["arm"], everyone=everyone, among=stored)
+
+
+def _drop(current: Experiment, now: datetime, answers: Answers) -> Experiment:
+    if "arm" not in answers:
+        raise InputError("Choose the arm to switch off.")
+    return lifecycle.drop(current, now, answers["arm"])
+
+
+def _can_drop(experiment: Experiment) -> bool:
+    has_more = len(experiment.drops) < len(experiment.arms) - 1
+    return _is_live(experiment) and experiment.design == "split" and has_more
 
 
 def _is_live(experiment: Experiment) -> bool:
@@ -76,6 +89,7 @@ COMMANDS = {
         lambda e, now, _: lifecycle.pause(e, now),
         guarded=False,
     ),
+    "drop": Command("Drop an arm", "Dropped.", _can_drop, _drop),
     "unblind": Command(
         "Unblind",
         "Unblinded. The next report shows outcomes by arm.",

@@ -49,7 +49,7 @@ def history_table(experiment: Experiment) -> TableBlock:
 
 
 def _action(change: Change) -> str:
-    if change.action == "stop" and "shipped" in change.fields:
+    if change.action == "stop" and ("shipped" in change.fields or "stop" not in change.fields):
         return "Stopped and shipped" if "stop" in change.fields else "Shipped"
     return _ACTIONS[change.action]
 

@@ -49,6 +49,9 @@ def create(submitted: Experiment, now: datetime) -> Experiment:
     created = replace(created, pauses=submitted.pauses, drops=submitted.drops)
     if created.state_at(now) == "stopped" and submitted.shipped in (None, *created.shares):
         created = replace(created, **{name: getattr(submitted, name) for name in _OF_THE_END})
+        # Importing a past test's dates must not change what users get today.
+        if created.placements and not (submitted.shipped or submitted.history):
+            created = replace(created, unshipped=True)
     if submitted.history and created.start is not None and created.start <= now:
         # Without its edits, a later stop or override would pass for one that was planned.
         past = _checked_history(submitted.history, now)
@@ -70,7 +73,10 @@ def is_renamed_export(submitted: Experiment, stored: Iterable[Experiment]) -> bo
             return False
         if submitted.history:
             return other.history[:1] == submitted.history[:1]
-        return other.state != "draft" and other.revision == submitted.revision
+        # A definition that was typed has no state.
+        return submitted.state != "draft" and (
+            other.stop == submitted.stop or other.hash_seed == submitted.hash_seed
+        )
 
     return submitted.start is not None and any(map(is_source, stored))
 
@@ -159,9 +165,17 @@ def drop(current: Experiment, now: datetime, arm: str, cause: DropCause = "reque
 
 
 def stop(
-    current: Experiment, now: datetime, ship: str | None = None, *, everyone: bool = False
+    current: Experiment,
+    now: datetime,
+    ship: str | None = None,
+    *,
+    everyone: bool = False,
+    among: Iterable[Experiment] = (),
 ) -> Experiment:
-    """End the experiment. An arm may also be shipped later, as a look may follow the stop."""
+    """End the experiment. An arm may also be shipped later, as a look may follow the stop.
+
+    Shipping the same arm again puts it ahead of the choices that those `among` have made since.
+    """
     state, stopped = current.state_at(now), current
     if ship is not None:
         _check_ship(current, ship)
@@ -174,7 +188,15 @@ def stop(
     if state != "stopped":
         stopped = replace(stopped, stop=now, pauses=_ended(current.pauses, now))
     changes = _differences(current, stopped, ("stop", *_OF_THE_END))
-    return _recorded(stopped, "stop", now, changes) if changes else current
+    if changes or (ship and any(_outranks(other, current, now) for other in among)):
+        return _recorded(stopped, "stop", now, changes)
+    return current
+
+
+def _outranks(one: Experiment, other: Experiment, now: datetime) -> bool:
+    if one.state_at(now) != "stopped" or set(one.placements).isdisjoint(other.placements):
+        return False
+    return bool(one.chosen_at and other.chosen_at and one.chosen_at > other.chosen_at)
 
 
 def _check_ship(current: Experiment, arm: str) -> None:

@@ -9,8 +9,9 @@ def who_gets_what(stopped: Experiment) -> str:
         return "nobody is held back any more"
     if stopped.unshipped and stopped.placements:
         return "its placements serve what they did before it"
+    if stopped.placements and not stopped.shipped:
+        return f"its placements keep {stopped.control}, or any ship made since its start"
     arm = stopped.shipped or stopped.control
-    is_targeted = stopped.ship_targeted if stopped.shipped else stopped.placements
-    if stopped.targeting and is_targeted:
+    if stopped.ship_targeted:
         return f"those whom its targeting admits get {arm}"
     return f"everyone gets {arm}"

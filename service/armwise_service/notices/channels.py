@@ -16,6 +16,8 @@ from armwise_service.notices.notice import Notice
 from armwise_service.settings import variable
 
 _SEND_SECONDS = 60
+# Apprise's own 4 s would take a slow server for a failed one, and send to it again and again.
+_REPLY_SECONDS = 30
 _SHORTEST_SECRET = 4
 _ASSET = apprise.AppriseAsset(app_id="Armwise", app_desc="Armwise", image_url_mask="")
 
@@ -30,6 +32,7 @@ class Channel:
     def __init__(self, name: str, id: str, url: str, service: apprise.NotifyBase) -> None:
         self.name, self.id = name, id
         self._apprise = apprise.Apprise(service, asset=_ASSET)
+        service.socket_read_timeout = max(service.socket_read_timeout, _REPLY_SECONDS)
         self._takes_files = service.attachment_support
         parts = {part for form in (url, unquote(url)) for part in re.split("[/:@?&=]", form)[1:]}
         secrets = sorted((p for p in parts if len(p) >= _SHORTEST_SECRET), key=len, reverse=True)

@@ -164,7 +164,12 @@ def drop_arm(call: Call, key: str) -> Reply:
 def stop_experiment(call: Call, key: str) -> Reply:
     """End an experiment for good, and optionally ship an arm."""
     asked = decode(_STOP, call.body) if call.body.strip() else StopRequest()
-    return _edit(call, key, partial(lifecycle.stop, ship=asked.ship, everyone=asked.everyone))
+
+    def stop(current: Experiment, now: datetime) -> Experiment:
+        stored = call.runtime.storage.definitions.current.values()
+        return lifecycle.stop(current, now, asked.ship, everyone=asked.everyone, among=stored)
+
+    return _edit(call, key, stop)
 
 
 def unship_experiment(call: Call, key: str) -> Reply:
