@@ -24,7 +24,7 @@ from benchmarks.calibration.observations import Simulated
 from benchmarks.calibration.shop import Shop, steady
 
 LAST_DAY = 37
-# The lift that an even split of five arms finds a little under half of the time.
+# The lift that an even split of five arms finds about a third of the time.
 LIFT = 0.155
 LEAST_GAIN, MOST_FALSE_SHIPS = 1.3, 0.025
 _WORKER_TAKES = timedelta(minutes=1)
