@@ -1,5 +1,6 @@
 """The changes that were made to an experiment or a placement."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Literal, Protocol, TypeVar
 
@@ -38,6 +39,18 @@ class _WithHistory(Protocol):
 
 
 Revised = TypeVar("Revised", bound=_WithHistory)
+
+
+def differences(
+    before: Revised, after: Revised, names: Iterable[str]
+) -> dict[str, tuple[Any, Any]]:
+    """Those of some fields that differ, as a change records them."""
+    pairs = {name: (getattr(before, name), getattr(after, name)) for name in names}
+    return {
+        name: (msgspec.to_builtins(old), msgspec.to_builtins(new))
+        for name, (old, new) in pairs.items()
+        if old != new
+    }
 
 
 def as_it_was(present: Revised, moment: datetime) -> Revised | None:

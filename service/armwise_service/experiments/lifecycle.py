@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from armwise.errors import InputError
 from armwise.model.definition import Definition
 from armwise.model.experiment import Drop, DropCause, Experiment, Pause
-from armwise.model.history import Action, Change, Moment
+from armwise.model.history import Action, Change, Moment, differences
 from armwise_service.experiments.entries import Deleted
 
 # An update that leaves these out keeps them.
@@ -96,13 +96,18 @@ def delete(current: Experiment, now: datetime) -> Deleted:
     return Deleted(current.key, current.revision + 1)
 
 
+def check_revision(name: str, latest: int, submitted: int) -> None:
+    """Refuse an edit that names another revision than the latest."""
+    if submitted not in (0, latest):
+        raise ConflictError(
+            f"`revision` is {submitted}, but {name!r} is now at {latest}: someone changed it, so "
+            "fetch it again and redo your edit"
+        )
+
+
 def update(current: Experiment, submitted: Experiment, now: datetime) -> Experiment:
     """The experiment with an edited definition. A `revision` in the edit must be the latest."""
-    if submitted.revision not in (0, current.revision):
-        raise ConflictError(
-            f"`revision` is {submitted.revision}, but {current.key!r} is now at "
-            f"{current.revision}: someone changed it, so fetch it again and redo your edit"
-        )
+    check_revision(current.key, current.revision, submitted.revision)
     _refuse_commands(submitted, as_of(current, now))
     fields = _authored(submitted)
     fields |= {name: getattr(current, name) for name in KEPT if fields[name] is None}
@@ -111,7 +116,7 @@ def update(current: Experiment, submitted: Experiment, now: datetime) -> Experim
         _refuse_frozen(current, edited, now)
         _refuse_past_stop(current, edited, now)
         _refuse_revaluing(current, edited)
-    changes = _differences(current, edited, Definition.__struct_fields__)
+    changes = differences(current, edited, Definition.__struct_fields__)
     return _recorded(edited, "update", now, changes) if changes else current
 
 
@@ -145,8 +150,7 @@ def pause(current: Experiment, now: datetime) -> Experiment:
 
 def drop(current: Experiment, now: datetime, arm: str, cause: DropCause = "request") -> Experiment:
     """Switch one arm off for good. Its users are spread over the others."""
-    if arm not in current.shares:
-        raise InputError(f"`arm` is {arm!r}, but the arms are {', '.join(current.shares)}")
+    _check_arm(current, arm, "arm")
     if arm == current.control:
         raise InputError(f"`arm` is {arm!r}, the control, which every other is compared with")
     if arm in current.dropped:
@@ -161,7 +165,7 @@ def drop(current: Experiment, now: datetime, arm: str, cause: DropCause = "reque
     # Replicas' clocks differ, and the drops must stay in order.
     at = max([now, *current.dropped.values()])
     dropped = replace(current, drops=[*current.drops, Drop(arm, at, cause)])
-    return _recorded(dropped, "drop", now, _differences(current, dropped, ["drops"]))
+    return _recorded(dropped, "drop", now, differences(current, dropped, ["drops"]))
 
 
 def stop(
@@ -187,7 +191,7 @@ def stop(
         raise ConflictError(f"{current.key!r} has not started, so there is nothing to stop")
     if state != "stopped":
         stopped = replace(stopped, stop=now, pauses=_ended(current.pauses, now))
-    changes = _differences(current, stopped, ("stop", *_OF_THE_END))
+    changes = differences(current, stopped, ("stop", *_OF_THE_END))
     if changes or (ship and any(_outranks(other, current, now) for other in among)):
         return _recorded(stopped, "stop", now, changes)
     return current
@@ -199,9 +203,13 @@ def _outranks(one: Experiment, other: Experiment, now: datetime) -> bool:
     return bool(one.chosen_at and other.chosen_at and one.chosen_at > other.chosen_at)
 
 
-def _check_ship(current: Experiment, arm: str) -> None:
+def _check_arm(current: Experiment, arm: str, field: str) -> None:
     if arm not in current.shares:
-        raise InputError(f"`ship` is {arm!r}, but the arms are {', '.join(current.shares)}")
+        raise InputError(f"`{field}` is {arm!r}, but the arms are {', '.join(current.shares)}")
+
+
+def _check_ship(current: Experiment, arm: str) -> None:
+    _check_arm(current, arm, "ship")
     if current.design == "holdback":
         raise ConflictError(f"{current.key!r} is a holdback, which has nothing to ship: stop it")
     if arm in current.dropped:
@@ -213,7 +221,7 @@ def unship(current: Experiment, now: datetime) -> Experiment:
     if current.state_at(now) != "stopped":
         raise ConflictError(f"{current.key!r} has not stopped, so it has shipped nothing")
     undone = replace(current, shipped=None, ship_targeted=False, unshipped=True)
-    changes = _differences(current, undone, _OF_THE_END)
+    changes = differences(current, undone, _OF_THE_END)
     return _recorded(undone, "unship", now, changes) if changes else current
 
 
@@ -322,17 +330,6 @@ def _checked_history(history: list[Change], now: datetime) -> list[Change]:
 def _ended(pauses: list[Pause], now: datetime) -> list[Pause]:
     """The pauses, with the one that is under way ended now."""
     return [Pause(p.start, now) if p.covers(now) else p for p in pauses]
-
-
-def _differences(
-    before: Experiment, after: Experiment, names: Iterable[str]
-) -> dict[str, tuple[Any, Any]]:
-    pairs = {name: (getattr(before, name), getattr(after, name)) for name in names}
-    return {
-        name: (msgspec.to_builtins(old), msgspec.to_builtins(new))
-        for name, (old, new) in pairs.items()
-        if old != new
-    }
 
 
 def _recorded(

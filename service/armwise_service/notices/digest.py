@@ -1,7 +1,7 @@
 """The weekly digest: where each test of the past week stands, with its report attached."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, timedelta
 
 from armwise.model.experiment import Experiment
 from armwise.render import numbers
@@ -10,6 +10,7 @@ from armwise.render.outline.readings import users
 from armwise.render.outline.summary import summarise
 from armwise.render.text import listed, plural
 from armwise.results.report import Report
+from armwise.verdict.schedule import midnight
 from armwise_service.log.report_status import ReportStatus
 from armwise_service.notices.notice import Notice, Severity
 
@@ -22,7 +23,7 @@ _MOST_ATTACHED_BYTES = 7_000_000
 def last_due(now: datetime) -> datetime:
     """When the latest digest fell due."""
     day = (now - _ON_MONDAY_AT).date()
-    return datetime.combine(day - timedelta(days=day.weekday()), time(), UTC) + _ON_MONDAY_AT
+    return midnight(day - timedelta(days=day.weekday())) + _ON_MONDAY_AT
 
 
 def digest_id(due: datetime) -> str:

@@ -19,6 +19,7 @@ MAX_SMALL_BODY_BYTES = 64 * 2**10
 _MAX_ARRIVING_BYTES = 64 * 2**20
 _STEP = 64 * 2**10
 _CHECK_SECONDS = 0.1
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 # What common encoders write and JSON forbids, which the parser reports by a byte offset at best.
 _SLIPS = {
@@ -98,6 +99,15 @@ def decode(decoder: msgspec.json.Decoder[T], text: bytes | msgspec.Raw) -> T:
         raise InputError("the JSON is not in UTF-8") from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply") from None
+
+
+def decode_at_path(decoder: msgspec.json.Decoder[T], text: bytes, field: str, name: str) -> T:
+    """The same for a PUT, whose body may leave out the `field` that its path names."""
+    fields = {field: name, **decode(_FIELDS, text)}
+    submitted = decode(decoder, msgspec.json.encode(fields))
+    if (own := getattr(submitted, field)) != name:
+        raise InputError(f"`{field}` is {own!r}, but the path names {name!r}")
+    return submitted
 
 
 def _malformed(text: bytes, error: msgspec.DecodeError) -> str:

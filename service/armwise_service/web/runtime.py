@@ -87,11 +87,13 @@ class Runtime:
             self.storage.definitions.refresh()
 
     def _adopt(self, entries: Entries) -> None:
-        now, experiments = datetime.now(UTC), experiments_in(entries)
-        for key, experiment in experiments.items():
-            if experiment.state_at(now) == "running":
-                self.traffic.expect(key, experiment.shares)
-        self.programme = Programme(experiments, placements_in(entries), self.programme)
+        now, former = datetime.now(UTC), self.programme
+        programme = Programme(experiments_in(entries), placements_in(entries), former)
+        for key, assigner in programme.assigners.items():
+            is_new = assigner is not former.assigners.get(key)
+            if is_new and assigner.experiment.state_at(now) == "running":
+                self.traffic.expect(key, assigner.experiment.shares)
+        self.programme = programme
 
     def _follow_keys(self, data: Path) -> None:
         complaint = None

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -18,7 +17,7 @@ from armwise_service.experiments import lifecycle
 from armwise_service.experiments.edit_history import undone_by
 from armwise_service.experiments.resume_warning import resume_warnings
 from armwise_service.log.base import LogUnavailableError
-from armwise_service.web.bodies import MAX_BODY_BYTES, decode
+from armwise_service.web.bodies import MAX_BODY_BYTES, decode, decode_at_path
 from armwise_service.web.editing import delete, edit, signature
 from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.route import Call, Reply, Route, reply
@@ -53,9 +52,8 @@ class CopyRequest(msgspec.Struct, forbid_unknown_fields=True):
     key: Key
 
 
-_FIELDS, _STOP = msgspec.json.Decoder(dict[str, msgspec.Raw]), msgspec.json.Decoder(StopRequest)
+_STOP, _COPY = msgspec.json.Decoder(StopRequest), msgspec.json.Decoder(CopyRequest)
 _NO_FIELDS, _DROP = msgspec.json.Decoder(NoFields), msgspec.json.Decoder(DropRequest)
-_COPY = msgspec.json.Decoder(CopyRequest)
 _EXPERIMENT = msgspec.json.Decoder(Experiment)
 _WARNINGS = "Armwise-Warnings"
 
@@ -91,10 +89,7 @@ def get_report(call: Call, key: str) -> Reply:
 
 def put_experiment(call: Call, key: str) -> Reply:
     """Create a draft, or change a definition as far as its state allows."""
-    fields: dict[str, Any] = {"key": key, **decode(_FIELDS, call.body)}
-    submitted = decode(_EXPERIMENT, msgspec.json.encode(fields))
-    if submitted.key != key:
-        raise InputError(f"`key` is {submitted.key!r}, but the path names {key!r}")
+    submitted = decode_at_path(_EXPERIMENT, call.body, "key", key)
     headers = call.request.headers
 
     def update(current: Experiment, now: datetime) -> Experiment:

@@ -1,14 +1,12 @@
 """Placements: what each serves now, and its default."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
 
-from armwise.errors import InputError
 from armwise.model.placement import Placement
 from armwise_service.assignment.overview import PlacementOverview, overview_of
-from armwise_service.web.bodies import MAX_BODY_BYTES, decode
+from armwise_service.web.bodies import MAX_BODY_BYTES, decode_at_path
 from armwise_service.web.editing import edit_placement
 from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.route import Call, Reply, Route, reply
@@ -20,7 +18,6 @@ class PlacementList(msgspec.Struct):
     placements: list[PlacementOverview]
 
 
-_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _PLACEMENT = msgspec.json.Decoder(Placement)
 
 
@@ -44,10 +41,7 @@ def get_placement(call: Call, name: str) -> Reply:
 
 def put_placement(call: Call, name: str) -> Reply:
     """Set what a placement serves where no test, ship or kept control has a say."""
-    fields: dict[str, Any] = {"name": name, **decode(_FIELDS, call.body)}
-    submitted = decode(_PLACEMENT, msgspec.json.encode(fields))
-    if submitted.name != name:
-        raise InputError(f"`name` is {submitted.name!r}, but the path names {name!r}")
+    submitted = decode_at_path(_PLACEMENT, call.body, "name", name)
     edit_placement(call.runtime, submitted, call.request.headers.get("From"))
     return get_placement(call, name)
 
