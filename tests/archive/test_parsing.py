@@ -42,6 +42,7 @@ EVERY_FIELD = [
     event(9, "identify", alias="cookie"),
     event(10, "rating", item="i", value=4.5),
     event(11, "survey", value=-1, question="q"),
+    event(91, "action", name="play", item="a", request="r", value=2),
 ]
 
 

@@ -94,6 +94,7 @@ EVENTS = [
     event("visit", "ann", 3),
     event("rating", "ann", 3, item="p", value=4),
     event("survey", "ann", 3, value=4),
+    event("action", "ann", 3, name="play"),
     identify("ann", "cookie", 1),
 ]
 

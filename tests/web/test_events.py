@@ -23,6 +23,7 @@ FIELDS = {
     "identify": {"alias": "cookie"},
     "rating": {"item": "1", "value": 4.0},
     "survey": {"value": 5.0},
+    "action": {"name": "play"},
 }
 
 

@@ -9,6 +9,7 @@ DAY = 86_400_000_000
 # Steps of armwise/queries/graph.py, which gives their columns. A step that is named for a type of
 # event has all of that type's fields too.
 Rows = Literal[
+    "actions",
     "activity",
     "clicked",
     "clicks",

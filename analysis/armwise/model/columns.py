@@ -46,6 +46,7 @@ EVENT_SCHEMA = pa.schema(
         "question": _TEXT,
         "properties": _TEXT,
         "placement": _TEXT,
+        "name": _TEXT,
     }
 )
 JSON_COLUMNS = ("attributes", "properties")

@@ -7,6 +7,7 @@ import msgspec
 from armwise.errors import InputError
 from armwise.model.values import (
     MAX_SLATE_ITEMS,
+    NO_ORDER,
     Amount,
     Id,
     Instant,
@@ -175,7 +176,8 @@ class Conversion(BaseEvent, kw_only=True):
         self.goal = (optional_id(self.goal, "goal") or PURCHASE).strip().lower()
         currency = optional_id(self.currency, "currency")
         self.currency = currency and currency.strip().upper()
-        self.order = optional_identity(self.order, "order")
+        order = optional_id(self.order, "order")
+        self.order = None if order is None or order.strip().lower() in NO_ORDER else order
         if self.value is None and self.lines:
             priced = [line.price * line.quantity for line in self.lines if line.price is not None]
             if 0 < len(priced) < len(self.lines):
@@ -227,7 +229,32 @@ class Survey(BaseEvent, kw_only=True):
         self.question = optional_id(self.question, "question")
 
 
-Event = Exposure | Impression | Click | Conversion | Refund | Visit | Identify | Rating | Survey
+class Action(BaseEvent, kw_only=True):
+    """Anything else that the user did, such as a play or an addition to the cart."""
+
+    name: Label
+    item: OptionalId = None
+    request: OptionalId = None
+    value: Number | None = None
+
+    def _clean(self) -> None:
+        self.name = clean_id(self.name, "name")
+        self.item = optional_id(self.item, "item")
+        self.request = optional_identity(self.request, "request")
+
+
+Event = (
+    Exposure
+    | Impression
+    | Click
+    | Conversion
+    | Refund
+    | Visit
+    | Identify
+    | Rating
+    | Survey
+    | Action
+)
 
 EVENT_TYPES: dict[str, type[BaseEvent]] = {kind.__name__.lower(): kind for kind in get_args(Event)}
 

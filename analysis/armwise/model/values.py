@@ -14,8 +14,15 @@ MAX_OBJECT_DEPTH = 8
 # Far above any price or score, and low enough that sums of cubes stay finite.
 MAX_MAGNITUDE = 1e15
 
-# What programs print for a missing value. Taken as an id, it would make many things one.
-_MISSING = frozenset({"", "null", "undefined", "none", "nil", "nan", "[object object]"})
+# What programs and analytics tools print for a missing value, in lower case. Taken as an id, it
+# would make many things one.
+MISSING_WORDS = frozenset(
+    {"", "null", "undefined", "none", "nil", "nan", "[object object]", "<na>", "n/a", "#n/a", "\\n"}
+    | {"(not set)", "(none)", "(null)", "(unknown)", "(other)", "<null>", "<nil>", "unknown", "-"}
+    | {"$multiple", "00000000-0000-0000-0000-000000000000"}
+)
+# A user may be number 0, but an order with that number is one whose number was not filled in.
+NO_ORDER = MISSING_WORDS | {"0"}
 # This many characters are within MAX_ID_BYTES, whatever they are.
 _SHORT = MAX_ID_BYTES // 4
 _CONTAINERS = frozenset({dict, list})
@@ -76,9 +83,11 @@ def optional_id(value: str | int | None, field: str) -> str | None:
 def optional_identity(value: str | int | None, field: str) -> str | None:
     """An optional id by which events are matched or counted once. "undefined" is none."""
     if type(value) is str and len(value) <= _SHORT:
-        return None if value.strip().lower() in _MISSING else value
+        return None if value.strip().lower() in MISSING_WORDS else value
     return (
-        None if value is None or str(value).strip().lower() in _MISSING else clean_id(value, field)
+        None
+        if value is None or str(value).strip().lower() in MISSING_WORDS
+        else clean_id(value, field)
     )
 
 

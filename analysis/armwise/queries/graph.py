@@ -19,6 +19,7 @@ Form = Literal["table", "view", "query", "walk"]
 ROWS: tuple[Rows, ...] = get_args(Rows)
 # The kinds of rows that are no more than the events of a type.
 PLAIN_ROWS: dict[Rows, str] = {
+    "actions": "action",
     "exposures": "exposure",
     "identifies": "identify",
     "ratings": "rating",
