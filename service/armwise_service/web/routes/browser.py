@@ -1,0 +1,5 @@
+"""What a browser may log with a token."""
+
+from armwise_service.web.route import Route
+
+ROUTES: tuple[Route, ...] = ()
