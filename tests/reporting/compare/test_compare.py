@@ -13,23 +13,10 @@ from typer.testing import CliRunner
 from armwise.errors import InputError
 from armwise.reporting.compare import compare
 from armwise_service.cli.main import app
+from tests.reporting.compare.tables import judge, means
 from tests.support.docs import code_block
 
 CLEAN = "user,arm,spend\n1,a,0\n2,a,4\n3,a,2\n4,b,3\n5,b,9\n"
-
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def judge(content, **options):
-    Path("t.csv").write_text(content)
-    return compare("t.csv", **{"arm": "arm", "control": "a", "metrics": "spend"} | options)
-
-
-def means(report):
-    return {arm: (v.n, v.mean) for arm, v in report.metrics[report.primary].arms.items()}
 
 
 def run(*arguments):
@@ -72,7 +59,7 @@ def test_spellings_of_one_arm_are_joined_and_named():
 
 
 def test_arms_that_differ_by_a_sign_stay_apart():
-    assert list(judge("arm,spend\na,1\n5%,2\n-5%,3\n").arms) == ["a", "-5%", "5%"]
+    assert list(judge("arm,spend\na,1\na,2\n5%,2\n-5%,3\n").arms) == ["a", "-5%", "5%"]
 
 
 def test_a_users_rows_are_summed_in_the_arm_of_their_earliest():

@@ -8,22 +8,22 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from armwise.errors import InputError
 from armwise.files.names import listed, named, quoted, suggest
 from armwise.files.tables import Table
-from armwise.files.tables.cells import FORMULA_ERRORS, NULL_WORDS
 from armwise.files.tables.tidy import TOTAL_LABEL
 from armwise.model.definition import MAX_ARMS
 from armwise.reporting.compare.findings import counted
+from armwise.reporting.compare.placeholders import is_placeholder
 from armwise.results.report import Check
 
 NO_ARM = -1
-# An arm this much smaller than the largest is more likely a typing slip.
-_STRAY_SHARE = 0.01
-_STRAY_ROWS = 5
+# An arm this much smaller than the largest is more likely a slip: of a few users, or of any number.
+_FEW_USERS, _STRAY_SHARE_OF_FEW, _STRAY_SHARE = 5, 0.1, 0.001
+# These stand for a missing value, but people also call the arm that gets nothing so.
+_NO_TREATMENT = ("none", "-")
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,11 @@ class Arms:
     """The arms, the control first. `of_row` holds an index into `names`, or NO_ARM."""
 
     names: list[str]
-    of_row: NDArray[np.intp]
+    of_row: NDArray[np.int8]
     # Each arm's planned share of users, where weights were given.
     shares: dict[str, float] | None
-    check: Check
+    # Of each arm, the commonest first.
+    spellings: list[list[str]]
 
 
 def read_arms(
@@ -46,11 +47,15 @@ def read_arms(
 ) -> Arms:
     """Spellings that differ only by case, spaces or a full stop are one arm, named as most are.
 
-    A text that stands only in rows without `has_data`, as in a row of units, is no arm.
+    A text that stands only in rows without `has_data`, as in a row of units, is no arm. Nor is a
+    placeholder, unless it is the control or has a weight.
     """
-    cells = table.text(column)
+    texts, codes = _encoded(table, column)
     given = {_key(name): name for name in (control, *(weights or ()))}
-    spellings = _spellings(cells, set(pc.unique(cells.filter(has_data)).to_pylist()), given)
+    rows = np.bincount(codes, minlength=len(texts)).tolist()
+    with_data = np.zeros(len(texts), bool)
+    with_data[codes[has_data]] = True
+    spellings = _spellings(texts, rows, with_data, given)
     if len(spellings) > MAX_ARMS:
         raise InputError(
             f"{named(column)} has {len(spellings):,} different values, and a test has at most "
@@ -65,42 +70,83 @@ def read_arms(
         )
     names = {key: names.get(key, name) for key, name in given.items()} | names
     if len(names) < 2:
-        raise InputError(f"{named(column)} holds only the control, so there is nothing to compare")
+        others = [text for text in texts if text and _key(text) not in names]
+        raise InputError(
+            f"{named(column)} holds only the control, so there is nothing to compare"
+            + (f": if {listed(others)} is an arm, name it in --weights" if others else "")
+        )
 
     index = {text: at for at, key in enumerate(names) for text in spellings.get(key, ())}
-    places = pc.index_in(cells, pa.array(index, pa.string()))
-    of_row = np.array([*index.values(), NO_ARM])[np.asarray(pc.fill_null(places, len(index)))]
+    of_row = np.array([index.get(text, NO_ARM) for text in texts], np.int8)[codes]
     shares = None if weights is None else _shares(weights, names, table, of_row)
-    arms = list(names.values())
-    return Arms(arms, of_row, shares, _check(table, arms, of_row, list(spellings.values())))
+    return Arms(list(names.values()), of_row, shares, list(spellings.values()))
+
+
+def rough_arms(head: Table, column: str) -> NDArray[np.int8]:
+    """As `Arms.of_row`, for a table's first rows, in which an arm may not have come up yet."""
+    texts, codes = _encoded(head, column)
+    missing, places = is_placeholder(pa.array(texts)), dict[str, int]()
+    arms = np.array([places.setdefault(_key(text), len(places)) for text in texts])
+    return np.where(missing | (arms > MAX_ARMS), NO_ARM, arms).astype(np.int8)[codes]
+
+
+def check_names(table: Table, arms: Arms, arm_of_user: NDArray[np.int8]) -> Check:
+    """Names the spellings that were joined, and the arms too small to have been meant."""
+    users = [np.count_nonzero(arm_of_user == at) for at in range(len(arms.names))]
+    doubts = [
+        f"{quoted(other)} is taken as {quoted(texts[0].strip())}"
+        for texts in arms.spellings
+        for other in texts[1:]
+    ]
+    for at, name in enumerate(arms.names):
+        is_planned = arms.shares is not None and arms.shares[name] > 0
+        of_few = users[at] <= _FEW_USERS and users[at] <= _STRAY_SHARE_OF_FEW * max(users)
+        is_alone = users[at] == 1 and max(users) >= _FEW_USERS
+        is_stray = of_few or is_alone or (not is_planned and users[at] < _STRAY_SHARE * max(users))
+        if is_stray and (rows := arms.of_row == at).any():
+            doubts.append(
+                f"{quoted(name)} is kept as an arm but is very rare, "
+                f"first in {table.where(int(np.argmax(rows)))}"
+            )
+    return counted(
+        len(doubts),
+        doubts,
+        found="Arm names in doubt",
+        clean="Each arm has one spelling.",
+        advice="Give each arm one name in the table.",
+    )
 
 
 def _key(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".,;:")
 
 
+def _encoded(table: Table, column: str) -> tuple[list[str], NDArray[np.int32]]:
+    """The column's different texts, and which of them each row holds. A blank is empty text."""
+    encoded = table.text(column).dictionary_encode("encode").combine_chunks()
+    return [text or "" for text in encoded.dictionary.to_pylist()], np.asarray(encoded.indices)
+
+
 def _spellings(
-    cells: pa.ChunkedArray, with_data: set[str], given: Mapping[str, str]
+    texts: list[str], rows: list[int], with_data: NDArray[np.bool_], given: Mapping[str, str]
 ) -> dict[str, list[str]]:
-    counts = pc.value_counts(cells.drop_null()).to_pylist()
-    spellings: dict[str, list[str]] = {}
-    for entry in sorted(counts, key=lambda entry: (-entry["counts"], entry["values"])):
-        spellings.setdefault(_key(entry["values"]), []).append(entry["values"])
-    once = (entry["values"] for entry in counts if entry["counts"] == 1)
-    no_arms = {
-        *NULL_WORDS,
-        *FORMULA_ERRORS,
-        *(text for text in once if re.match(TOTAL_LABEL, text)),
-    }
-    return {
-        key: texts
-        for key, texts in spellings.items()
-        if key in given or (key and texts[0] not in no_arms and with_data.intersection(texts))
-    }
+    places: dict[str, list[int]] = {}
+    for at in sorted(range(len(texts)), key=lambda at: (-rows[at], texts[at])):
+        places.setdefault(_key(texts[at]), []).append(at)
+    places.pop("", None)
+    missing = is_placeholder(pa.array(texts))
+    arms = set(given)
+    for key, (commonest, *others) in places.items():
+        is_total = rows[commonest] == 1 and re.match(TOTAL_LABEL, texts[commonest])
+        if with_data[[commonest, *others]].any() and not (missing[commonest] or is_total):
+            arms.add(key)
+    if len(arms) == 1 and len(untreated := (places.keys() & _NO_TREATMENT) - arms) == 1:
+        arms |= untreated
+    return {key: [texts[at] for at in ats] for key, ats in places.items() if key in arms}
 
 
 def _shares(
-    weights: Mapping[str, float], names: Mapping[str, str], table: Table, of_row: NDArray[np.intp]
+    weights: Mapping[str, float], names: Mapping[str, str], table: Table, of_row: NDArray[np.int8]
 ) -> dict[str, float]:
     by_key = {_key(name): weight for name, weight in weights.items()}
     if len(by_key) < len(weights):
@@ -116,26 +162,3 @@ def _shares(
     if not by_key[next(iter(names))]:
         raise InputError("the control's weight is 0, so no arm could be compared with it")
     return {name: by_key[key] / sum(by_key.values()) for key, name in names.items()}
-
-
-def _check(
-    table: Table, names: list[str], of_row: NDArray[np.intp], spellings: list[list[str]]
-) -> Check:
-    rows = np.bincount(of_row[of_row != NO_ARM], minlength=len(names))
-    doubts = [
-        f"{quoted(other)} is taken as {quoted(texts[0].strip())}"
-        for texts in spellings
-        for other in texts[1:]
-    ] + [
-        f"{quoted(name)} is kept as an arm but is very rare, "
-        f"first in {table.where(int(np.argmax(of_row == at)))}"
-        for at, name in enumerate(names)
-        if 0 < rows[at] <= min(_STRAY_ROWS, _STRAY_SHARE * rows.max())
-    ]
-    return counted(
-        len(doubts),
-        doubts,
-        found="Arm names in doubt",
-        clean="Each arm has one spelling.",
-        advice="Give each arm one name in the table.",
-    )

@@ -15,7 +15,7 @@ from armwise.files.tables.cells import cell_text
 from armwise.metrics.metric import Description
 from armwise.model.plan import Plan
 from armwise.reporting import checks
-from armwise.reporting.compare.measures import Blank
+from armwise.reporting.compare.measures import Blank, is_yes_or_no
 from armwise.reporting.compare.sample import Question, TableOfUsers, read_sample
 from armwise.reporting.metric_rows import metric_results
 from armwise.reporting.uncertainty import uncertainty
@@ -37,19 +37,23 @@ def compare(
     weights: Mapping[str, float] | None = None,
     lower_is_better: str | Sequence[str] = (),
     blank: Blank | None = None,
+    rows_are_users: bool = False,
 ) -> Report:
     """Judge a finished test by its first metric, from a file or a pandas, Polars or Arrow table.
 
-    Each row is a user or, with `user`, a user's rows are summed. A metric is a column,
-    `COLUMN=VALUE` to count that value, or `COLUMN/COLUMN` for a ratio of sums. `covariate` is a
-    column from before the test, for CUPED. `weights` is the planned split. `blank` says whether
-    an empty cell is 0 or leaves its user out of that metric.
+    Each row is a user or, with `user`, a user's rows are summed, and a yes/no column says whether
+    any of them is yes. A metric is a column, `COLUMN=VALUE` to count that value, or
+    `COLUMN/COLUMN` for a ratio of sums. `covariate` is a column from before the test, for CUPED.
+    `weights` is the planned split. `blank` says whether an empty cell is 0 or leaves its user out
+    of that metric. `rows_are_users` overrules the signs that rows repeat users or are totals.
     """
     names = list(dict.fromkeys(_as_list(metrics)))
     if not names or not all(name.strip() for name in names):
         raise InputError("give at least one metric, each with a name")
     if blank not in (None, "zero", "skip"):
         raise InputError(f"`blank` is {blank!r}: give 'zero' or 'skip'")
+    if user and rows_are_users:
+        raise InputError("--user joins rows and --rows-are-users keeps them apart: give only one")
     lower = _lower_metrics(_as_list(lower_is_better), names)
     asked = Question(
         arm=arm,
@@ -59,6 +63,7 @@ def compare(
         covariate=covariate,
         weights=None if weights is None else {cell_text(k) or "": w for k, w in weights.items()},
         blank=blank,
+        rows_are_users=rows_are_users,
     )
     sample = read_sample(table, asked)
     described = [_describe(sample, name, lower=name in lower) for name in names]
@@ -124,7 +129,7 @@ def _title(table: Source) -> str:
 
 def _describe(sample: TableOfUsers, name: str, *, lower: bool) -> Description:
     values, *denominator = sample.values[name]
-    binary = not denominator and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
+    binary = not denominator and is_yes_or_no(values)
     if denominator:
         about = f"{name}, each summed over all users"
     else:

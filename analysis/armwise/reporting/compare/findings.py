@@ -6,6 +6,8 @@ from itertools import islice
 from armwise.files.problems import EXAMPLES, Problems
 from armwise.results.report import Check
 
+ROWS_ARE_USERS = "--rows-are-users if each row really is another user"
+
 
 def counted(count: int, examples: Iterable[str], *, found: str, clean: str, advice: str) -> Check:
     """`found` says what was counted and what became of it. `clean` is shown if there is none."""

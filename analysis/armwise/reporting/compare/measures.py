@@ -36,6 +36,8 @@ class Cells:
 
     def filter(self, keep: NDArray[np.bool_]) -> "Cells":
         """Some of the rows."""
+        if keep.all():
+            return self
         return replace(self, values=self.values[keep], blank=self.blank[keep])
 
 
@@ -93,22 +95,34 @@ def blank_rule(table: Table, cells: Cells, users: Users, given: Blank | None) ->
 
 def per_user(cells: Cells, users: Users, blank: Blank) -> Floats:
     """Each user's sum, NaN for a user with a junk cell and, if blanks are skipped, only blanks."""
+    if not cells.blank.any():
+        return users.sum(cells.values)
     totals = users.sum(np.where(cells.blank, 0.0, cells.values))
     if blank == "skip":
         totals[users.sum((~cells.blank).astype(float)) == 0] = np.nan
     return totals
 
 
+def is_yes_or_no(values: Floats) -> bool:
+    """Whether every known value is 0 or 1."""
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+
+
 def covariate_per_user(cells: Cells, users: Users) -> Floats:
     """Each user's value from before the test. One who has none gets everyone's mean."""
-    known = ~np.isnan(cells.values)
-    owners, values = users.of_row[known], cells.values[known]
-    result = np.full(len(users), np.nan)
-    result[owners] = values
-    # Summing a value that each of a user's rows repeats would mix in how active the test made them.
-    if (result[owners] != values).any():
-        result[owners] = users.sum(np.nan_to_num(cells.values))[owners]
-    return np.where(np.isnan(result), float(np.nanmean(result)) if known.any() else 0.0, result)
+    result = cells.values
+    if users.of_row is not None:
+        known = ~np.isnan(cells.values)
+        owners, values = users.of_row[known], cells.values[known]
+        result = np.full(len(users), np.nan)
+        result[owners] = values
+        # Summing a value that each of a user's rows repeats would mix in how active they were.
+        if (result[owners] != values).any():
+            result[owners] = users.sum(np.nan_to_num(cells.values))[owners]
+    unknown = np.isnan(result)
+    if not unknown.any():
+        return result
+    return np.where(unknown, 0.0 if unknown.all() else result.mean(where=~unknown), result)
 
 
 def _matches(table: Table, name: str, value: str) -> Cells:
@@ -116,6 +130,10 @@ def _matches(table: Table, name: str, value: str) -> Cells:
     text = table.text(column)
     found = pc.unique(text).drop_null().to_pylist()
     spellings = [cell for cell in found if cell.strip().casefold() == value.strip().casefold()]
+    if value.strip() == "1":
+        # Every spelling of yes, so that this counts what the column alone takes as a share.
+        numbers = table.numbers_or_null(column)
+        spellings = pc.unique(text.filter(pc.equal(numbers, 1))).to_pylist()
     if not spellings:
         raise InputError(
             f"{table.name}: {named(column)} is never {quoted(value)}"

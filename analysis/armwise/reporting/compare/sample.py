@@ -13,11 +13,17 @@ from armwise.files.problems import EXAMPLES, Problems, too_many
 from armwise.files.tables import Column, Source, Table, read_table
 from armwise.reporting.checks import unreadable_rows
 from armwise.reporting.compare import measures
-from armwise.reporting.compare.arms import NO_ARM, Arms, read_arms
+from armwise.reporting.compare.arms import NO_ARM, Arms, check_names, read_arms
 from armwise.reporting.compare.findings import counted
+from armwise.reporting.compare.hidden_ids import check_rows_are_users, person_columns, possible_ids
 from armwise.reporting.compare.measures import Blank, Cells, Floats
-from armwise.reporting.compare.users import Users, user_ids, users_by_id, users_by_row
+from armwise.reporting.compare.totals import refuse_totals
+from armwise.reporting.compare.users import Users, read_ids, users_by_id, users_by_row
 from armwise.results.report import Check
+
+# A table of totals has fewer rows, and a column shows in these whether it may hold ids.
+_HEAD_ROWS = 50_000
+_NAME_THE_ARM = " If such a word is really the name of an arm, give it in --weights."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +37,7 @@ class Question:
     covariate: str | None
     weights: Mapping[str, float] | None
     blank: Blank | None
+    rows_are_users: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,43 +64,83 @@ def read_sample(source: Source, asked: Question) -> TableOfUsers:
     arms = read_arms(table, table.require(asked.arm), asked.control, asked.weights, has_data)
 
     keep = arms.of_row != NO_ARM
-    checks = {
-        "rows_without_arm": _left_out(table, asked.arm, ~keep, "an arm"),
-        "arm_names": arms.check,
-    }
+    checks = {"rows_without_arm": _left_out(table, asked.arm, ~keep, "an arm", _NAME_THE_ARM)}
     misfits = Problems(len(table.misfits), list(table.misfits[:EXAMPLES]), list(table.notes))
     if unreadable := unreadable_rows(misfits):
         checks["unreadable_rows"] = unreadable
+    whole = table
     if asked.user:
-        ids = user_ids(table, asked.user)
-        nameless = keep & np.asarray(ids.is_null())
-        checks["rows_without_user"] = _left_out(table, asked.user, nameless, "a user")
-        keep &= ~nameless
+        ids = read_ids(table.ids(asked.user, blank_ok=True))
+        checks["rows_without_user"] = _left_out(table, asked.user, keep & ids.missing, "a user")
+        keep &= ~ids.missing
         if not keep.any():
             raise InputError(f"{table.name}: no row has both an arm and a user")
         table = table.filter(keep)
-        users = users_by_id(table, ids.filter(keep), arms.of_row[keep])
+        users, checks["two_arms"] = users_by_id(table, ids.repeats.in_rows(keep), arms.of_row[keep])
     else:
-        table = table.filter(keep)
-        users = users_by_row(table, arms.of_row[keep])
+        table, users = table.filter(keep), users_by_row(arms.of_row[keep])
+        if not asked.rows_are_users:
+            checks |= _rows_as_users(table, asked, cells, keep, users)
+    checks["arm_names"] = check_names(whole, arms, users.arm)
 
     values: dict[str, list[Floats]] = {metric: [] for metric in cells}
     fates: dict[str, tuple[Cells, str]] = {}
+    again: dict[str, int] = {}
     for metric, parts in cells.items():
         for part in (part.filter(keep) for part in parts):
             rule = measures.blank_rule(table, part, users, asked.blank)
-            values[metric].append(measures.per_user(part, users, rule))
+            sums = measures.per_user(part, users, rule)
+            is_column = len(users) < len(table) and table.find(metric)
+            # A column that is 1 in every row is there to be counted.
+            if is_column and measures.is_yes_or_no(part.values) and (part.values != 1).any():
+                again[part.column], sums = int(np.count_nonzero(sums > 1)), np.minimum(sums, 1)
+            values[metric].append(sums)
             fates[part.column] = (part, "count as 0" if rule == "zero" else "are left out")
+    if any(again.values()):
+        checks["repeated_yes"] = _repeated_yes(again)
     before = None
     if covariate:
         covariate = covariate.filter(keep)
         before = measures.covariate_per_user(covariate, users)
         fates[covariate.column] = (covariate, "stand for the mean")
-    checks |= users.checks | {
+    checks |= {
         "blank_cells": _blanks(table, list(fates.values()), users, asked.blank),
         "junk_cells": _junk(table, [part for part, _ in fates.values()]),
     }
     return TableOfUsers(arms=arms, users=users, values=values, covariate=before, checks=checks)
+
+
+def _rows_as_users(
+    table: Table,
+    asked: Question,
+    cells: Mapping[str, list[Cells]],
+    keep: NDArray[np.bool_],
+    users: Users,
+) -> dict[str, Check]:
+    arm = table.require(asked.arm)
+    others = [name for name in table.columns if name != arm and table.columns.count(name) == 1]
+    if len(table) <= _HEAD_ROWS and not person_columns(others):
+        refuse_totals(table, others, users.arm)
+    used = {arm, *(part.column for parts in cells.values() for part in parts)}
+    if asked.covariate:
+        used.add(table.require(asked.covariate))
+    columns = possible_ids(table, users.arm, used)
+    outcome = next(iter(cells.values()))[0].filter(keep).values
+    check = check_rows_are_users(table, columns, users.arm, outcome)
+    return {"repeated_users": check} if check else {}
+
+
+def _repeated_yes(users: Mapping[str, int]) -> Check:
+    return Check(
+        ok=True,
+        count=sum(users.values()),
+        detail="; ".join(
+            f"users with more than one yes in {named(column)} count once ({count:,}), "
+            f"while --metric {quoted(f'{column}=1')} counts every yes"
+            for column, count in users.items()
+            if count
+        ),
+    )
 
 
 def _covariate(table: Table, name: str | None, metrics: Mapping[str, list[Cells]]) -> Cells | None:
@@ -108,7 +155,9 @@ def _covariate(table: Table, name: str | None, metrics: Mapping[str, list[Cells]
     return measures.number_cells(table, column)
 
 
-def _left_out(table: Table, column: str, mask: NDArray[np.bool_], lacking: str) -> Check:
+def _left_out(
+    table: Table, column: str, mask: NDArray[np.bool_], lacking: str, hint: str = ""
+) -> Check:
     rows, cells = np.flatnonzero(mask), table.text(column)
     return counted(
         len(rows),
@@ -118,7 +167,8 @@ def _left_out(table: Table, column: str, mask: NDArray[np.bool_], lacking: str) 
         ),
         found=f"Rows left out for lack of {lacking}",
         clean=f"Every row has {lacking}.",
-        advice="If they belong to the test, fill them in: losing more from one arm biases it.",
+        advice="If they belong to the test, fill them in: losing more from one arm biases it."
+        + hint,
     )
 
 

@@ -67,6 +67,12 @@ def compare(
         BlankChoice | None,
         typer.Option(help="Whether an empty cell is 0, or leaves its user out of that metric."),
     ] = None,
+    rows_are_users: Annotated[
+        bool,
+        typer.Option(
+            "--rows-are-users", help="Take each row as a user, though rows look like repeats."
+        ),
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write HTML, Markdown, CSV and JSON.")
     ] = None,
@@ -86,6 +92,7 @@ def compare(
             weights=None if weights is None else _weights(weights),
             lower_is_better=lower_is_better or (),
             blank=blank.value if blank else None,
+            rows_are_users=rows_are_users,
         )
     if out is not None:
         from armwise.render.folder import write_folder
