@@ -1,4 +1,6 @@
 import gzip
+import io
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -26,7 +28,22 @@ def rows(source, **options):
     return list(zip(*(column.to_pylist() for column in columns), strict=True))
 
 
+def zipped(files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return packed.getvalue()
+
+
 SAVED_AS = {
+    "zip": zipped({"a/": "", "a/t.csv": CLEAN, "__MACOSX/a/._t.csv": "x", "README.txt": "x"}),
+    "mixed line endings": CLEAN.replace("\n", "\r\n", 1),
+    "types after the names": CLEAN.replace(
+        "user,item,score", "user_id:token,item:token,score:float"
+    ),
+    "comments": "# columns: user, item, score\n" + CLEAN.replace("1.5\n", "1.5\n# more\n"),
+    "header as a comment": "# " + CLEAN,
     "clean": CLEAN,
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": "Title\r\r" + CLEAN.replace("\n", "\r"),
@@ -104,6 +121,19 @@ def test_a_file_with_no_header_is_known_by_its_number_of_fields(save, content):
     assert rows(save(content), headerless=TREC, optional=[]) == ROWS
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t", "::", "|", ", "])
+@pytest.mark.parametrize("above", ["", "# columns: user, item, stars, when\n# in UTC\n"])
+def test_a_file_with_no_header_may_have_any_separator(save, separator, above):
+    lines = [[user, item, str(score), "2020-09-13 12:26:40"] for user, item, score in ROWS]
+    content = above + "".join(separator.join(cells) + "\n" for cells in lines)
+    assert rows(save(content), headerless={4: ("user", "item", "score", "time")}) == ROWS
+
+
+def test_an_unknown_header_is_not_taken_for_a_row(save):
+    with pytest.raises(InputError, match="no column `user`"):
+        rows(save("who,what,stars\n1,2,3\n"), headerless={3: ("user", "item", "score")})
+
+
 def test_an_id_with_a_space_does_not_shift_a_headerless_row(save):
     with pytest.raises(InputError, match="line 3: 7 cells for 6 columns"):
         rows(save("1 Q0 a 1 3 x\n1 Q0 b 2 2 x\n1 Q0 c d 3 1 x\n"), headerless=TREC)
@@ -133,6 +163,11 @@ def test_a_total_is_named_and_a_user_called_total_is_kept(save):
         (CLEAN.encode("utf-16"), 'not UTF-8 text: .*"CSV UTF-8"'),
         ((CLEAN + "1,b,1\n" * 9000 + "é,b,1\n").encode("cp1252"), "not UTF-8 text"),
         (gzip.compress(CLEAN.encode() * 99)[:-9], "unfinished gzip"),
+        ((CLEAN + '3,"b"c,1\n' + "1,b,1\n" * 9000 + "é,b,1\n").encode("cp1252"), "not UTF-8 text"),
+        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds `a.csv`, `b.csv`: unzip it"),
+        ('{"user":1,"item":2,"score":3}\n\n{"user":1,', "line 3: .*truncated"),
+        ('{"user":1,"item":2,"score":3,"user":2}', "line 1: .* a field twice"),
+        ('{"user":1.2345e17,"item":2,"score":3}', "line 1: .* rounded as a number"),
         (b"PAR1 and no more", "unfinished Parquet"),
         (b"PK\x03\x04 and no more", "no workbook"),
     ],

@@ -1,9 +1,13 @@
 """A column that a caller wants, under any of the names that exports give it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armwise.files.names import fold
+
+# A header may be written as a comment, and RecBole's has each column's type after its name.
+_AROUND_NAME = re.compile(r"^\s*#+(?=\s*\w)|:(token|float)(_seq)?\s*$")
 
 
 class Column:
@@ -19,9 +23,9 @@ class Column:
 
     def matches(self, header: Sequence[str]) -> list[str]:
         """The header's names that fit best. More than one means that it is ambiguous."""
-        folded = [fold(cell) for cell in header]
+        folded = [fold(_AROUND_NAME.sub("", cell)) for cell in header]
         for name in self.names:
-            wanted = fold(name)
+            wanted = fold(_AROUND_NAME.sub("", name))
             if found := [cell for cell, key in zip(header, folded, strict=True) if key == wanted]:
                 return [cell for cell in found if cell == name] or found
         return []

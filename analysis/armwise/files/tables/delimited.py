@@ -1,6 +1,11 @@
-"""The rows of a text file: by PyArrow while they are regular, else one by one."""
+"""The rows of a text file: by PyArrow while they are regular, else one by one.
+
+DuckDB's `read_csv` cannot stand in for the two. When it pads short rows, a quote left open drops
+the rest of the file without a word, and only its lax mode reads mixed line endings.
+"""
 
 import csv
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -11,9 +16,10 @@ import pyarrow.csv
 from armwise.errors import InputError
 from armwise.files.tables.cells import has_line_break
 from armwise.files.tables.column import Wanted
+from armwise.files.tables.header import is_comment
 from armwise.files.tables.layout import SPACES, Layout, split_lines
 from armwise.files.tables.table import Positions, Table
-from armwise.files.text import FilePath, is_gzip, open_text
+from armwise.files.text import FilePath, open_bytes, open_text
 
 _BLOCK_BYTES = 4 << 20
 _PART_ROWS = 50_000
@@ -80,7 +86,7 @@ def _regular_parts(
         ),
     }
     try:
-        with pa.input_stream(str(path), compression="gzip" if is_gzip(path) else None) as stream:
+        with open_bytes(path) as stream:
             read = pyarrow.csv.read_csv if whole else pyarrow.csv.open_csv
             result = read(stream, **options)
             for arrow in [result] if whole else map(pa.table, result):
@@ -116,11 +122,16 @@ def _rows(path: FilePath, layout: Layout, lines_done: int) -> Iterator[tuple[int
     with open_text(path) as text:
         try:
             rest = islice(text, lines_done, None)
-            for last_line, cells in split_lines(rest, layout.separator, strict=True):
-                if any(map(str.strip, cells)):
+            for last_line, cells in split_lines(
+                rest, layout.separator, quoted=layout.quoted, strict=True
+            ):
+                is_remark = is_comment(cells) and len(cells) != len(layout.names)
+                if any(map(str.strip, cells)) and not is_remark:
                     yield line, cells
                 line = lines_done + last_line + 1
         except csv.Error:
+            # Text in another encoding can look like that, and reading on finds it out.
+            deque(text, maxlen=0)
             raise InputError(
                 f'{path}, line {line}: a quote (") is not closed where its cell ends: '
                 "close it, and double any quote inside the cell"

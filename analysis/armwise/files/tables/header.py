@@ -1,5 +1,6 @@
 """Finding the header among a table's first rows, below any title."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,5 +37,15 @@ def best_header(rows: Sequence[Sequence[str]], needs: Sequence[Column]) -> Fit |
         )
         for index, row in enumerate(rows)
         if (filled := sum(bool(cell.strip()) for cell in row))
+        and not (is_comment(row) and _is_remark(row, needs, widths[len(row)]))
     ]
     return max(fits, default=None)
+
+
+def is_comment(row: Sequence[str]) -> bool:
+    """Whether a row starts with #, and not as an order's number or a column's name does."""
+    return bool(row) and re.match(r"#+( |$)|##|#\D*$", row[0]) is not None
+
+
+def _is_remark(row: Sequence[str], needs: Sequence[Column], rows_as_wide: int) -> bool:
+    return rows_as_wide < 2 or not all(column.matches(row) for column in needs)

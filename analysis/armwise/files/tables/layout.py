@@ -10,7 +10,7 @@ from statistics import mode
 
 from armwise.files.problems import EmptyFileError
 from armwise.files.tables.column import Column
-from armwise.files.tables.header import HEAD_ROWS, Fit, best_header
+from armwise.files.tables.header import HEAD_ROWS, Fit, best_header, is_comment
 from armwise.files.text import FilePath, open_text
 
 Headerless = Mapping[int, Sequence[str]]
@@ -37,22 +37,19 @@ class Layout:
     usual_width: int
     # The one character at which PyArrow can split these lines, if there is one.
     plain_separator: str | None
+    # Whether a cell may stand in quotes.
+    quoted: bool
     # The word that ends the rows of a TREC run. Whatever follows it is a remark.
     tag: str | None = None
 
-    @property
-    def quoted(self) -> bool:
-        """Whether a cell may stand in quotes."""
-        return self.separator not in _UNQUOTED
-
 
 def split_lines(
-    lines: Iterable[str], separator: str, *, strict: bool
+    lines: Iterable[str], separator: str, *, quoted: bool, strict: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's cells, with the number of its last line."""
-    if separator in _UNQUOTED:
+    if not quoted:
         at = None if separator == SPACES else separator
-        return enumerate((line.strip().split(at) for line in lines), 1)
+        return enumerate((line.rstrip("\r\n").split(at) for line in lines), 1)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     return ((reader.line_num, cells) for cells in reader)
 
@@ -82,9 +79,7 @@ def _with_header(
 ) -> tuple[Fit, Layout] | None:
     found = []
     for separator in separators:
-        rows: list[tuple[int, list[str]]] = []
-        with suppress(csv.Error):
-            rows.extend(split_lines(head, separator, strict=False))
+        rows = _split(head, separator, quoted=separator not in _UNQUOTED)
         if fit := best_header([cells for _, cells in rows], needs):
             line, names = rows[fit.row]
             widths = [len(cells) for _, cells in rows[fit.row + 1 :] if any(cells)]
@@ -95,29 +90,45 @@ def _with_header(
                 lines_before_data=line,
                 usual_width=mode(widths or [len(names)]),
                 plain_separator=_plain_separator(head[line:], separator),
+                quoted=separator not in _UNQUOTED,
             )
             found.append((fit, layout))
     return max(found, key=lambda pair: pair[0], default=None)
 
 
 def _without_header(head: list[str], headerless: Headerless) -> Layout | None:
-    for separator in _UNQUOTED:
-        rows = [(n, cells) for n, cells in split_lines(head, separator, strict=False) if any(cells)]
-        data = [(n, cells) for n, cells in rows if not cells[0].startswith("#")]
-        width = mode([len(cells) for _, cells in data if len(cells) in headerless] or [0])
-        if names := headerless.get(width):
-            before = data[0][0] - 1
-            last = mode(cells[-1] for _, cells in data if len(cells) == width)
-            return Layout(
-                separator=separator,
-                names=names,
-                has_header=False,
-                lines_before_data=before,
-                usual_width=len(names),
-                plain_separator=_plain_separator(head[before:], separator),
-                tag=last if any(map(str.isalpha, last)) else None,
-            )
+    # Programs write such files, and between tabs they leave a quote as it is.
+    for separator in ("::", SPACES, "\t", ";", ",", "|"):
+        quoted = separator in ";,|"
+        data = [
+            row for row in _split(head, separator, quoted) if any(row[1]) and not is_comment(row[1])
+        ]
+        fitting = [cells for _, cells in data if len(cells) in headerless]
+        # A space inside a time or after a comma is no separator, and words alone are a header.
+        if not fitting or (quoted and not re.search(r"\d", "".join(fitting[0]))):
+            continue
+        if separator == SPACES and all(re.search(r"[,;|]|\d:\d\d", "".join(c)) for c in fitting):
+            continue
+        width, before = mode(map(len, fitting)), data[0][0] - 1
+        last = mode(cells[-1] for cells in fitting if len(cells) == width)
+        return Layout(
+            separator=separator,
+            names=headerless[width],
+            has_header=False,
+            lines_before_data=before,
+            usual_width=width,
+            plain_separator=_plain_separator(head[before:], separator),
+            quoted=quoted,
+            tag=last if separator == SPACES and any(map(str.isalpha, last)) else None,
+        )
     return None
+
+
+def _split(head: list[str], separator: str, quoted: bool) -> list[tuple[int, list[str]]]:
+    rows: list[tuple[int, list[str]]] = []
+    with suppress(csv.Error):
+        rows.extend(split_lines(head, separator, quoted=quoted))
+    return rows
 
 
 def _plain_separator(lines: list[str], separator: str) -> str | None:

@@ -1,6 +1,6 @@
 """Numbers as spreadsheets and people write them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import pyarrow as pa
@@ -60,6 +60,12 @@ def decimal_mark(cells: pa.ChunkedArray) -> DecimalMark | None:
     if proves_point == proves_comma:
         return None
     return "." if proves_point else ","
+
+
+def proven_mark(column: Iterable[pa.ChunkedArray]) -> DecimalMark | None:
+    """The same for a column that comes in parts."""
+    marks = {decimal_mark(pc.unique(cells)) for cells in column} - {None}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _parse(

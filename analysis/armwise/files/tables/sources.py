@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -12,9 +13,9 @@ from armwise.errors import InputError
 from armwise.files.tables.column import Column, Wanted
 from armwise.files.tables.delimited import delimited_parts
 from armwise.files.tables.layout import Headerless, find_layout
-from armwise.files.tables.table import Table, as_array
+from armwise.files.tables.table import Finder, Table, as_array
 from armwise.files.tables.tidy import tidy
-from armwise.files.tables.typed import frame_parts, parquet_parts, read_json
+from armwise.files.tables.typed import frame_parts, json_parts, parquet_parts
 from armwise.files.tables.workbook import read_workbook
 from armwise.files.text import FilePath, kind_of
 
@@ -48,21 +49,34 @@ def read_table(
     wanted = Wanted(needs, optional, encoded)
     parts = list(_parts(source, wanted, name, headerless or {}, whole=True))
     table = parts[0] if len(parts) == 1 else _joined(parts)
+    if table.misfits and not len(table):
+        raise InputError(table.misfits[0])
     for column in needs:
         table.require(column)
-    if table.misfits and not (misfits_ok and len(table)):
+    if table.misfits and not misfits_ok:
         raise InputError(table.misfits[0])
     if not len(table):
         raise InputError(f"{table.name} has no rows of data")
     return table
 
 
-def read_parts(source: Source, needs: Sequence[Column]) -> Iterator[Table]:
-    """A table in parts of bounded size. The caller reports each part's `misfits`."""
-    for part in _parts(source, Wanted(needs), None, {}, whole=False):
-        for column in needs:
-            part.require(column)
-        yield part
+def read_parts(
+    source: Source,
+    needs: Sequence[Column],
+    *,
+    headerless: Headerless | None = None,
+    optional: Sequence[Column] | None = None,
+) -> Iterator[Table]:
+    """A table in parts of bounded size. The caller requires its columns, and reports `misfits`."""
+
+    def parts(optional: Sequence[Column] | None) -> Iterator[Table]:
+        return _parts(source, Wanted(needs, optional), None, headerless or {}, whole=False)
+
+    @cache
+    def from_whole(name: str, finder: Finder[object]) -> object:
+        return finder(part.text(name) for part in parts([Column(name)]) if name in part.columns)
+
+    return (replace(part, from_whole=from_whole) for part in parts(optional))
 
 
 def name_of(source: Source, name: str | None = None) -> str:
@@ -85,7 +99,7 @@ def _parts(
         case "parquet":
             yield from parquet_parts(source, wanted, whole=whole)
         case "json":
-            yield read_json(source)
+            yield from json_parts(source)
         case "workbook":
             yield tidy(read_workbook(source, wanted.needs))
         case "text":
@@ -96,7 +110,7 @@ def _parts(
 def _joined(parts: list[Table]) -> Table:
     return replace(
         parts[0],
-        arrow=pa.concat_tables(part.arrow for part in parts),
+        arrow=pa.concat_tables((part.arrow for part in parts), promote_options="default"),
         positions=np.concatenate([as_array(part.positions) for part in parts]),
         misfits=tuple(misfit for part in parts for misfit in part.misfits),
         notes=tuple(note for part in parts for note in part.notes),

@@ -1,8 +1,9 @@
 """A table that was read, with typed columns and errors that point into the file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +20,16 @@ from armwise.files.tables.cells import (
     text_column,
 )
 from armwise.files.tables.column import Column
-from armwise.files.tables.numbers import DecimalMark, decimal_mark, parse_numbers
-from armwise.files.tables.times import INSTANT, Times, from_numbers, parse_times
+from armwise.files.tables.numbers import DecimalMark, decimal_mark, parse_numbers, proven_mark
+from armwise.files.tables.times import INSTANT, Times, day_comes_first, from_numbers, parse_times
 
 Positions = range | NDArray[np.int64]
+T = TypeVar("T")
+# Learns something from all the cells of a column, which come in parts.
+Finder = Callable[[Iterable[pa.ChunkedArray]], T]
 
 _SAMPLE_ROWS = 1000
-_ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
+_ROUNDED_ID = r"^(\d[.,]\d+[Ee]\+?\d\d|\d{16,}\.0)$"
 
 A_NUMBER = "a number"
 A_TIME = "a time like 2026-03-02T09:00:00Z"
@@ -46,6 +50,8 @@ class Table:
     # Rows that could not be split into these columns, each as a message.
     misfits: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    # Where this is one part of a longer table: applies a finder to a column of the whole.
+    from_whole: Callable[[str, Finder[Any]], Any] | None = None
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -132,7 +138,9 @@ class Table:
             values = cells.cast(pa.float64(), safe=False)
         else:
             with self._unambiguous(column):
-                values = parse_numbers(self.text(column), self.separator, self._decimal_mark)
+                values = parse_numbers(
+                    self.text(column), self.separator, lambda: self._decimal_mark(column)
+                )
         return null_where(pc.invert(pc.is_finite(values)), values)
 
     def times_or_null(self, column: Column | str) -> Times:
@@ -143,7 +151,14 @@ class Table:
         with self._unambiguous(column):
             if _is_numeric(cells.type):
                 return from_numbers(cells.cast(pa.float64(), safe=False))
-            return parse_times(self.text(column))
+            return parse_times(self.text(column), lambda: self.settle(column, day_comes_first))
+
+    def settle(self, column: Column | str, finder: Finder[T]) -> T:
+        """What the whole of a column shows, so that all parts of a table are read alike."""
+        if self.from_whole is None:
+            return finder([self.text(column)])
+        found: T = self.from_whole(self.require(column), finder)
+        return found
 
     def complaint(self, column: Column | str, row: int, wanted: str) -> str:
         """Says that a cell is not what was wanted."""
@@ -173,10 +188,12 @@ class Table:
             yield
         except AmbiguousCellError as error:
             cells = self.text(column)
-            row = first_where(pc.equal(cells, error.cell)) or first_where(cells.is_valid())
+            row = first_where(pc.starts_with(cells, error.cell))
             raise InputError(f"{self.describe(column, row or 0)}, and {error}") from None
 
-    def _decimal_mark(self) -> DecimalMark | None:
+    def _decimal_mark(self, column: Column | str) -> DecimalMark | None:
+        if mark := self.settle(column, proven_mark):
+            return mark
         head = self.arrow.slice(0, _SAMPLE_ROWS).columns
         marks = {decimal_mark(cells) for cells in head if cells.type == pa.string()} - {None}
         # In a file separated by commas, "1,2" in another column is more likely a list.

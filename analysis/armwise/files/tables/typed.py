@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from armwise.errors import InputError
-from armwise.files.records import json_object, json_records
+from armwise.files.json_cells import json_cells
 from armwise.files.tables.cells import null_where, text_column
 from armwise.files.tables.column import Wanted
 from armwise.files.tables.table import Table
 from armwise.files.text import FilePath
 
-_PART_ROWS = 50_000
+_PART_ROWS = 100_000
+_PART_BYTES = 16 << 20
 _OTHER_TEXT = (pa.large_string(), pa.string_view())
 
 
@@ -24,12 +24,14 @@ def parquet_parts(path: FilePath, wanted: Wanted, *, whole: bool) -> Iterator[Ta
     try:
         with pq.ParquetFile(path) as file:
             encoded = wanted.encoded_among(file.schema_arrow.names)
-        with pq.ParquetFile(path, read_dictionary=encoded) as file:
+        with pq.ParquetFile(path, read_dictionary=encoded, pre_buffer=whole) as file:
+            names, done = wanted.among(file.schema_arrow.names), 0
             if whole or not file.metadata.num_rows:
-                yield _part(str(path), file.read(wanted.among(file.schema_arrow.names)), 0, wanted)
+                yield _part(str(path), file.read(names), 0, wanted)
                 return
-            done = 0
-            for batch in file.iter_batches(_PART_ROWS):
+            first = file.metadata.row_group(0)
+            fitting = max(_PART_BYTES * first.num_rows // max(first.total_byte_size, 1), 1000)
+            for batch in file.iter_batches(min(fitting, _PART_ROWS), columns=names):
                 yield _part(str(path), pa.table(batch), done, wanted)
                 done += len(batch)
     except (pa.ArrowException, OSError):
@@ -50,26 +52,16 @@ def frame_parts(frame: Any, name: str, wanted: Wanted, *, whole: bool) -> Iterat
         yield _part(name, arrow.slice(start, size), start, wanted)
 
 
-def read_json(path: FilePath) -> Table:
-    """JSON objects as rows of text. A column's type is not guessed from its first rows."""
-    unit, numbered = json_records(path)
-    positions, rows, misfits = [], [], []
-    for number, record in numbered:
-        try:
-            rows.append(json_object(record))
-            positions.append(number)
-        except InputError as error:
-            misfits.append(f"{path}, {unit} {number}: {error}")
-    if not rows:
-        raise InputError(misfits[0] if misfits else f"{path} is empty")
-    names = dict.fromkeys(name for row in rows for name in row)
-    return Table(
-        name=str(path),
-        arrow=pa.table({name: text_column(row.get(name) for row in rows) for name in names}),
-        positions=np.array(positions),
-        unit=unit,
-        misfits=tuple(misfits),
-    )
+def json_parts(path: FilePath) -> Iterator[Table]:
+    """JSON objects as rows of text. A part has a column for each field seen so far."""
+    names: dict[str, None] = {}
+    for columns, unit, numbers, faults in json_cells(path):
+        names |= dict.fromkeys(columns)
+        blank = pa.nulls(len(numbers), pa.string())
+        arrow = pa.table({name: columns.get(name, blank) for name in names} or {"": blank})
+        yield Table(
+            name=str(path), arrow=arrow, positions=numbers, unit=unit, misfits=tuple(faults)
+        )
 
 
 def _from_pandas(frame: Any) -> pa.Table:

@@ -1,0 +1,48 @@
+"""SQL over rows that are being read. DuckDB loads on first use, and downloads nothing."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class Stream:
+    """Rows as a bare stream, which DuckDB reads without importing PyArrow's datasets and pandas."""
+
+    def __init__(self, rows: pa.Table | pa.RecordBatchReader) -> None:
+        self.__arrow_c_stream__ = rows.__arrow_c_stream__
+        self.__arrow_c_schema__ = rows.schema.__arrow_c_schema__
+
+
+def connect(**settings: str | int) -> "DuckDBPyConnection":
+    """A database in memory, whose times are in UTC."""
+    import duckdb
+
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, **settings})
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+def query(sql: str, rows: pa.Table) -> pa.Table:
+    """A query over the table `rows`, on the calling thread."""
+    with _shared().cursor() as cursor:
+        cursor.register("rows", Stream(rows))
+        return cursor.sql(sql).to_arrow_table()
+
+
+def select(columns: str, rows: pa.Table) -> pa.Table:
+    """Expressions over each row of a table, in its order."""
+    return query(f"SELECT {columns} FROM rows", rows)
+
+
+def identifier(name: str) -> str:
+    """Any name, as SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+@cache
+def _shared() -> "DuckDBPyConnection":
+    return connect(threads=1)
