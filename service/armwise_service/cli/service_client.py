@@ -4,7 +4,7 @@ import getpass
 import os
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, BinaryIO, Self, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -15,6 +15,8 @@ from armwise_service.keys import Role, key_file, keys_in_environment, keys_in_fi
 from armwise_service.settings import DEFAULT_URL, as_url
 
 if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
+
     from armwise.model.experiment import Experiment
     from armwise.model.placement import Placement
     from armwise.results.report import Report
@@ -118,6 +120,58 @@ class Client:
 
         return self._call("PUT", _path(placement.name, "placements"), PlacementOverview, placement)
 
+    def send(
+        self,
+        method: str,
+        path: str,
+        role: Role,
+        body: bytes | BinaryIO | None = None,
+        headers: dict[str, str] | None = None,
+        wait_seconds: float = _TIMEOUT_SECONDS,
+        *,
+        stream: bool = False,
+    ) -> "BaseHTTPResponse":
+        """The reply to a request that succeeded. With `stream`, its body is still to be read."""
+        import urllib3
+
+        try:
+            response = urllib3.request(
+                method,
+                self._url + path,
+                body=body,
+                headers={"Authorization": f"Bearer {self._key}", **(headers or {})},
+                retries=False,
+                timeout=urllib3.Timeout(connect=_TIMEOUT_SECONDS, read=wait_seconds),
+                preload_content=not stream,
+            )
+            if response.status < 300:
+                return response
+            detail = self.decoded(response, _Problem).detail
+        except urllib3.exceptions.HTTPError as error:
+            cause = error.__cause__ or error
+            raise InputError(
+                f"cannot reach {self._url} ({cause}): start `armwise serve`, or give its --url"
+            ) from None
+        if response.status in (401, 403):
+            detail = (
+                f"{self._url} refused the key ({response.status}): check {variable(role)} or --data"
+            )
+        raise ServiceError(response.status, detail)
+
+    def decoded(self, response: "BaseHTTPResponse", expected: type[T]) -> T:
+        """A reply's JSON."""
+        try:
+            return msgspec.json.decode(response.data or b"null", type=expected)
+        except msgspec.DecodeError:
+            raise self.not_armwise(response) from None
+
+    def not_armwise(self, response: "BaseHTTPResponse") -> InputError:
+        """The error for a reply from something else, such as a proxy's sign-in page."""
+        return InputError(
+            f"{self._url} answered {response.status}, but not as this version of Armwise "
+            "does: check --url"
+        )
+
     def _call(
         self,
         method: str,
@@ -126,38 +180,12 @@ class Client:
         body: object = None,
         condition: dict[str, str] | None = None,
     ) -> T:
-        import urllib3
-
-        headers = {"Authorization": f"Bearer {self._key}", "Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json"}
         if method != "GET":
             headers |= {"From": author(), **(condition or {})}
-        try:
-            response = urllib3.request(
-                method,
-                self._url + path,
-                body=None if body is None else msgspec.json.encode(body),
-                headers=headers,
-                retries=False,
-                timeout=_TIMEOUT_SECONDS,
-            )
-        except urllib3.exceptions.HTTPError as error:
-            cause = error.__cause__ or error
-            raise InputError(
-                f"cannot reach {self._url} ({cause}): start `armwise serve`, or give its --url"
-            ) from None
-        try:
-            if response.status < 300:
-                return msgspec.json.decode(response.data or b"null", type=expected)
-            detail = msgspec.json.decode(response.data, type=_Problem).detail
-        except msgspec.DecodeError:
-            raise InputError(
-                f"{self._url} answered {response.status}, but not as this version of Armwise "
-                "does: check --url"
-            ) from None
-        if response.status in (401, 403):
-            needed = variable("read" if method == "GET" else "admin")
-            detail = f"{self._url} refused the key ({response.status}): check {needed} or --data"
-        raise ServiceError(response.status, detail)
+        encoded = None if body is None else msgspec.json.encode(body)
+        response = self.send(method, path, "read" if method == "GET" else "admin", encoded, headers)
+        return self.decoded(response, expected)
 
 
 def author() -> str:

@@ -69,7 +69,8 @@ def _answer(route: Route, runtime: Runtime, environ: WSGIEnvironment, **path_val
     began = time.perf_counter()
     try:
         roles = _authorise(environ, runtime.keys, route.role) if route.role else frozenset()
-        body = runtime.bodies.read(environ, route.body_limit) if route.body else b""
+        is_read_here = route.body and not route.reads_body
+        body = runtime.bodies.read(environ, route.body_limit) if is_read_here else b""
         reply = route.handler(Call(runtime, environ, roles, body), **path_values)
     except Exception as error:
         reply = route.errors.reply(refusal_for(error), path_values)

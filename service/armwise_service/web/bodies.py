@@ -3,6 +3,8 @@
 import codecs
 import re
 import time
+import zlib
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 from wsgiref.types import WSGIEnvironment
 
@@ -41,26 +43,37 @@ class BodyReader:
         self._timer = gevent.get_hub().loop.timer(_CHECK_SECONDS, _CHECK_SECONDS, ref=False)
         self._timer.start(self._interrupt_the_slow)
 
-    def read(self, environ: WSGIEnvironment, limit: int) -> bytes:
-        """The whole body, with or without a declared length."""
-        if environ.get("HTTP_CONTENT_ENCODING", "identity") != "identity":
-            raise RefusalError(415, "`Content-Encoding` is not supported: send the body as it is")
-        declared = int(environ.get("CONTENT_LENGTH") or 0)
-        if declared > limit:
-            raise _too_large(limit)
+    def read(self, environ: WSGIEnvironment, limit: int, *, may_be_gzip: bool = False) -> bytes:
+        """The whole body, with or without a declared length. The limit also holds once unpacked."""
+        is_gzip = may_be_gzip and environ.get("HTTP_CONTENT_ENCODING", "").lower() == "gzip"
+        declared = _declared_length(environ, limit, is_gzip=is_gzip)
+        body = self._in_time(self._read, environ, limit)
+        if len(body) < declared:
+            raise _too_short()
+        return (_unpacked(body, limit) if is_gzip else body).removeprefix(codecs.BOM_UTF8)
+
+    def stream(self, environ: WSGIEnvironment, limit: int) -> Iterator[bytes]:
+        """A body too large to hold. Each piece has the time that a whole body has otherwise."""
+        declared, arrived = _declared_length(environ, limit), 0
+        while piece := self._in_time(environ["wsgi.input"].read, _STEP):
+            arrived += len(piece)
+            if arrived > limit:
+                raise _too_large(limit)
+            yield piece
+        if arrived < declared:
+            raise _too_short()
+
+    def _in_time(self, read: Callable[..., bytes], *arguments: object) -> bytes:
         reader = gevent.getcurrent()
         self._deadlines[reader] = time.monotonic() + self._seconds
         try:
-            body = self._read(environ, limit)
+            return read(*arguments)
         except TimeoutError:
             raise RefusalError(408, f"the body took over {self._seconds:g} s to arrive") from None
         except (OSError, ParseException):
             raise InputError("the body broke off, or its chunks are malformed") from None
         finally:
             del self._deadlines[reader]
-        if len(body) < declared:
-            raise InputError("the body is shorter than its `Content-Length`")
-        return body.removeprefix(codecs.BOM_UTF8)
 
     def _interrupt_the_slow(self) -> None:
         now = time.monotonic()
@@ -114,6 +127,33 @@ def _malformed(text: bytes, error: msgspec.DecodeError) -> str:
     if not text:
         return "the body is empty: send JSON"
     return ": ".join([str(error), *(hint for slip, hint in _SLIPS.items() if slip.search(text))])
+
+
+def _declared_length(environ: WSGIEnvironment, limit: int, *, is_gzip: bool = False) -> int:
+    """The length that the headers give, or 0. Refuses a body that they rule out."""
+    if not is_gzip and environ.get("HTTP_CONTENT_ENCODING", "identity") != "identity":
+        raise RefusalError(415, "`Content-Encoding` is not supported: send the body as it is")
+    declared = int(environ.get("CONTENT_LENGTH") or 0)
+    if declared > limit:
+        raise _too_large(limit)
+    return declared
+
+
+def _unpacked(packed: bytes, limit: int) -> bytes:
+    unpacker = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+    try:
+        body = unpacker.decompress(packed, limit + 1)
+    except zlib.error:
+        raise InputError("`Content-Encoding` is gzip, but the body is not") from None
+    if len(body) > limit:
+        raise _too_large(limit)
+    if not unpacker.eof or unpacker.unused_data:
+        raise InputError("the body is not one whole gzip stream")
+    return body
+
+
+def _too_short() -> InputError:
+    return InputError("the body is shorter than its `Content-Length`")
 
 
 def _too_large(limit: int) -> RefusalError:

@@ -11,8 +11,10 @@ import msgspec
 
 from armwise.model.definition import Key
 from armwise_service.web.route import JSON, Call, Reply, Route, reply
+from armwise_service.web.transfer_limits import FILE_TYPE
 
 Schema = dict[str, Any]
+_CONTENT_TYPES = {str: "text/plain", bytes: FILE_TYPE}
 
 
 def openapi_route(routes: Sequence[Route]) -> Route:
@@ -33,7 +35,9 @@ def describe(routes: Sequence[Route]) -> Schema:
     schemas, components = msgspec.json.schema_components(
         types, ref_template="#/components/schemas/{name}"
     )
-    schema_of = dict(zip(types, schemas, strict=True)).__getitem__
+    # msgspec's `bytes` are Base64 inside JSON, and a file is not.
+    file = {bytes: {"type": "string", "format": "binary"}}
+    schema_of = (dict(zip(types, schemas, strict=True)) | file).__getitem__
     paths: dict[str, Schema] = {}
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schema_of)
@@ -54,7 +58,7 @@ def _operation(route: Route, schema_of: Callable[[Any], Schema]) -> Schema:
         return {"description": HTTPStatus(status).phrase, **content}
 
     responses = {
-        status: response(status, kind, "text/plain" if kind is str else JSON)
+        status: response(status, kind, _CONTENT_TYPES.get(kind, JSON))
         for status, kind in route.replies.items()
     } | {
         status: response(status, route.errors.schema, route.errors.content_type)
@@ -75,7 +79,7 @@ def _operation(route: Route, schema_of: Callable[[Any], Schema]) -> Schema:
         operation["description"] = f"Needs the {route.role} key."
         operation["security"] = [{"key": []}]
     if route.body:
-        content = {JSON: {"schema": schema_of(route.body)}}
+        content = {_CONTENT_TYPES.get(route.body, JSON): {"schema": schema_of(route.body)}}
         operation["requestBody"] = {"required": route.body_required, "content": content}
     return operation
 

@@ -1,7 +1,7 @@
 """A route's declaration, from which both the application and its OpenAPI document are made."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
@@ -36,15 +36,20 @@ class Call(msgspec.Struct, frozen=True):
 
 
 class Reply(msgspec.Struct, frozen=True):
-    """A whole response, as a WSGI application. Werkzeug's costs more than an assignment."""
+    """A response, as a WSGI application. Werkzeug's costs more than an assignment."""
 
-    body: bytes
+    # Whole, or in pieces that are sent as they come.
+    body: bytes | Generator[bytes]
     status: int = 200
     headers: Mapping[str, str] = {}
     content_type: str = JSON
 
-    def __call__(self, _: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+    def __call__(self, _: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         headers = list(self.headers.items())
+        if not isinstance(self.body, bytes):
+            headers.append(("Content-Type", self.content_type))
+            start_response(_STATUS_LINES[self.status], headers)
+            return self.body
         if self.status not in _WITHOUT_CONTENT:
             headers += ("Content-Type", self.content_type), ("Content-Length", str(len(self.body)))
         start_response(_STATUS_LINES[self.status], headers)
@@ -86,11 +91,13 @@ class Route:
     path: str
     handler: Callable[..., Reply]
     role: Role | None
-    # Status -> the type of its JSON; `str` for plain text, None for no content.
+    # Status -> the type of its JSON; `str` for plain text, `bytes` for a file, None for no content.
     replies: Mapping[int, Any]
     body: Any = None
     body_required: bool = True
     body_limit: int = MAX_SMALL_BODY_BYTES
+    # The handler reads the body, and `Call.body` is empty.
+    reads_body: bool = False
     # Statuses beyond those that the role and the body bring.
     refusals: tuple[int, ...] = ()
     # Name -> meaning.

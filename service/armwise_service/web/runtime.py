@@ -23,6 +23,7 @@ from armwise_service.web.bodies import BodyReader
 from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.exposures import Recorder
 from armwise_service.web.reload_signal import ReloadSignal
+from armwise_service.web.transfers import Transfers
 
 _KEY_POLL_SECONDS = 0.5
 
@@ -47,6 +48,8 @@ class Runtime:
         self.recorder = Recorder(self.storage, self.traffic)
         self.router = Router()
         self.bodies = BodyReader(client_seconds)
+        # That folder is private, all workers of this `serve` share it, and it goes when they do.
+        self.transfers = Transfers(settings, metrics / "transfers")
         self.reload_signal = reload_signal
         load_crawler_list()
         self.programme = Programme({}, {})

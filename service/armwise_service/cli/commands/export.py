@@ -1,7 +1,7 @@
 """`armwise export`"""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
@@ -9,6 +9,7 @@ from typing import Annotated, BinaryIO, Literal
 import typer
 
 from armwise.errors import InputError
+from armwise_service.cli.event_transfer import TransferUrlOption, download_events
 from armwise_service.cli.output import progress
 from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings
@@ -31,6 +32,7 @@ def export(
         list[str] | None,
         typer.Option("--type", metavar="TYPE", help="Only events of this type. Can be repeated."),
     ] = None,
+    url: TransferUrlOption = None,
 ) -> None:
     """Write out every event once, in a form that `import` and `report --events` read."""
     from armwise.files.events import format_of, write_events
@@ -44,6 +46,9 @@ def export(
     format = format or (format_of(out) if out else "jsonl")
     if format == "parquet" and not out and sys.stdout.isatty():
         raise InputError("Parquet is not for a terminal: give --out FILE")
+    if url is not None:
+        _save(download_events(url, settings.data, format, types or ()), out)
+        return
     with snapshot(settings, all_days=True) as taken:
         events = clean_events(taken.events, types=types or None, join_identities=False)
         if out is None:
@@ -52,6 +57,15 @@ def export(
         with progress(f"Writing {out}"), _whole_file(out) as file:
             rows = write_events(events, file, format)
     print(f"Wrote {rows:,} events to {out}")
+
+
+def _save(pieces: Iterable[bytes], out: Path | None) -> None:
+    if out is None:
+        sys.stdout.buffer.writelines(pieces)
+        return
+    with progress(f"Writing {out}"), _whole_file(out) as file:
+        size = sum(map(file.write, pieces))
+    print(f"Wrote {size:,} bytes of events to {out}")
 
 
 @contextmanager

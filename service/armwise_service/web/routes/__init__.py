@@ -1,11 +1,22 @@
 """Every route. A handler parses, calls one function and answers."""
 
 from armwise_service.web.openapi import openapi_route
-from armwise_service.web.routes import events, experiments, ofrep, operations, placements, serving
+from armwise_service.web.routes import (
+    browser,
+    events,
+    experiments,
+    ofrep,
+    operations,
+    placements,
+    serving,
+    transfers,
+)
 
 _DESCRIBED = (
     *serving.ROUTES,
     *events.ROUTES,
+    *browser.ROUTES,
+    *transfers.ROUTES,
     *experiments.ROUTES,
     *placements.ROUTES,
     *ofrep.ROUTES,
