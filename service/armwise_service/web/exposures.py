@@ -1,5 +1,6 @@
 """Logs an enrolled user's exposure, and the link to a user's alias, each about once an hour."""
 
+import re
 from datetime import datetime
 from random import getrandbits
 
@@ -13,11 +14,18 @@ from armwise_service.storage import Storage
 from armwise_service.telemetry.traffic import Traffic
 
 REPEAT_SECONDS = 3600
+_ID_PREFIX = "aw"
+_OUR_ID = re.compile(f"{_ID_PREFIX}[0-9a-f]{{24}}")
 
 
 def new_id() -> str:
     """An id for an event or a request. It is no secret, so it needs no system call."""
-    return getrandbits(96).to_bytes(12).hex()
+    return _ID_PREFIX + getrandbits(96).to_bytes(12).hex()
+
+
+def is_our_id(id: str) -> bool:
+    """Whether Armwise made this id, which any replica can tell without looking it up."""
+    return _OUR_ID.fullmatch(id) is not None
 
 
 def segment_attributes(experiment: Experiment, attributes: JsonObject | None) -> JsonObject | None:

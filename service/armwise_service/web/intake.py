@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cache
 from itertools import islice
+from typing import Any
 
 import msgspec
 
@@ -29,11 +31,7 @@ class _Typed(msgspec.Struct):
     type: str
 
 
-# An array's first elements. The rest are skipped, so millions of them take no memory.
-_Head = msgspec.defstruct(
-    "_Head", [(f"e{n}", msgspec.Raw, None) for n in range(MAX_EVENTS + 1)], array_like=True
-)
-_HEAD, _TYPED = msgspec.json.Decoder(_Head), msgspec.json.Decoder(_Typed)
+_TYPED = msgspec.json.Decoder(_Typed)
 _ONE_VALUE = msgspec.json.Decoder(msgspec.Raw)
 _EVENT: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
@@ -46,6 +44,11 @@ class Intake:
     rejected: list[Rejection] = field(default_factory=list)
     # The type of each rejected event.
     rejected_types: list[str] = field(default_factory=list)
+
+    def reject(self, index: int, error: InputError, type: str) -> None:
+        """Note why one was refused."""
+        self.rejected.append(Rejection(index, shortened(str(error))))
+        self.rejected_types.append(type)
 
 
 def take_in(body: bytes, now: datetime, *, may_set_received: bool) -> Intake:
@@ -64,8 +67,7 @@ def take_in(body: bytes, now: datetime, *, may_set_received: bool) -> Intake:
             if event.received:
                 _check_received(event.received, latest, may_set_received)
         except InputError as error:
-            intake.rejected.append(Rejection(index, shortened(str(error))))
-            intake.rejected_types.append(_type_of(text))
+            intake.reject(index, error, _type_of(text))
             continue
         if event.id is None:
             event.id = f"{batch}-{index}"
@@ -73,6 +75,17 @@ def take_in(body: bytes, now: datetime, *, may_set_received: bool) -> Intake:
             event.time = now
         intake.events.append(event)
     return intake
+
+
+def first_elements(array: _Text, count: int) -> list[msgspec.Raw]:
+    """An array's first elements. The rest are skipped, so millions of them take no memory."""
+    return [raw for raw in msgspec.structs.astuple(decode(_head(count), array)) if raw is not None]
+
+
+@cache
+def _head(count: int) -> msgspec.json.Decoder[Any]:
+    fields = [(f"e{n}", msgspec.Raw, None) for n in range(count)]
+    return msgspec.json.Decoder(msgspec.defstruct("Head", fields, array_like=True))
 
 
 def _decoded(text: _Text) -> Event:
@@ -111,7 +124,7 @@ def _split(body: bytes) -> Sequence[_Text]:
 
 def _elements(array: bytes) -> Sequence[_Text]:
     try:
-        return [raw for raw in msgspec.structs.astuple(decode(_HEAD, array)) if raw is not None]
+        return first_elements(array, MAX_EVENTS + 1)
     except InputError as error:
         # Many encoders write NaN or half a surrogate pair. That is no JSON, but Python's own
         # parser reads on, so that only the event that has it is refused.

@@ -8,6 +8,7 @@ from armwise_service.web.routes import (
     ofrep,
     operations,
     placements,
+    segment,
     serving,
     transfers,
 )
@@ -15,6 +16,7 @@ from armwise_service.web.routes import (
 _DESCRIBED = (
     *serving.ROUTES,
     *events.ROUTES,
+    *segment.ROUTES,
     *browser.ROUTES,
     *transfers.ROUTES,
     *experiments.ROUTES,

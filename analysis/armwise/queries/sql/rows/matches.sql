@@ -1,5 +1,6 @@
 {# Each click beside the impression that showed its item. A click with no request takes that of
-   the latest earlier showing: of ours if it names this experiment, else of any. #}
+   the latest earlier showing: of ours if it names this experiment, else of any. A list that was only
+   reported as viewed, with no request of its own, may be a copy of another, and so comes last. #}
 WITH unaddressed AS (
     SELECT * FROM {{ sent_clicks }} WHERE request IS NULL
 ),
@@ -10,7 +11,10 @@ latest AS (
         uid,
         CASE
             WHEN named THEN LAST_VALUE(CASE WHEN ours THEN request END IGNORE NULLS) {{ sql.so_far("uid, item", ", request") }}
-            ELSE LAST_VALUE(request IGNORE NULLS) {{ sql.so_far("uid, item", ", request") }}
+            ELSE COALESCE(
+                LAST_VALUE(CASE WHEN request NOT LIKE 'viewed:%' THEN request END IGNORE NULLS) {{ sql.so_far("uid, item", ", request") }},
+                LAST_VALUE(request IGNORE NULLS) {{ sql.so_far("uid, item", ", request") }}
+            )
         END AS request
     FROM (
         SELECT s.uid, s.item, s.time, 0 AS is_effect, s.request, s.ours, NULL AS click, NULL AS named

@@ -1,0 +1,105 @@
+"""Segment's tracking routes. Their statuses are those on which its SDKs and RudderStack's act."""
+
+import base64
+from contextlib import suppress
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+
+from armwise.errors import InputError
+from armwise_service.web.accepting import accept, noting_refusals
+from armwise_service.web.error_replies import RefusalError, Rejection
+from armwise_service.web.route import JSON, Call, ErrorFormat, Reply, Route, reply
+from armwise_service.web.segment.messages import MAX_BYTES, Body, split, take_in
+
+# For a body that must be read to find its key. It is twice what Segment takes.
+MAX_BYTES_BEFORE_KEY = 2**20
+
+
+class TrackingReply(msgspec.Struct, kw_only=True):
+    """The accepted messages are on disk. Sending a rejected one again will not help."""
+
+    success: bool = True
+    accepted: int
+    rejected: list[Rejection]
+
+
+class TrackingError(msgspec.Struct):
+    """What went wrong, in the two fields that the SDKs read."""
+
+    code: str
+    message: str
+
+
+def _error(refusal: RefusalError, _: object) -> TrackingError:
+    return TrackingError(HTTPStatus(refusal.status).name.lower(), refusal.problem.detail)
+
+
+def _track(call: Call, default_type: str | None) -> Reply:
+    body, now = _authorised_body(call), datetime.now(UTC)
+    intake = take_in(body, default_type, now)
+    accept(intake, call.runtime, now)
+    # A batch gets 200 whatever its messages, as from Segment: an SDK may raise any other status
+    # in the middle of the app's checkout.
+    if intake.rejected and not body.is_batch:
+        raise InputError(intake.rejected[0].error)
+    accepted = len(body.messages) - len(intake.rejected)
+    return reply(TrackingReply(accepted=accepted, rejected=intake.rejected))
+
+
+def _authorised_body(call: Call) -> Body:
+    """A key in the header decides, as the `writeKey` in a webhook's body is Segment's own."""
+    if header := call.environ.get("HTTP_AUTHORIZATION"):
+        _check_key(call, _key_in(header), "`Authorization`")
+        with noting_refusals(call.runtime):
+            return split(_read(call, MAX_BYTES))
+    body = split(_read(call, MAX_BYTES_BEFORE_KEY))
+    _check_key(call, body.write_key, "`writeKey`")
+    return body
+
+
+def _read(call: Call, limit: int) -> bytes:
+    try:
+        return call.runtime.bodies.read(call.environ, limit, may_be_gzip=True)
+    except RefusalError as refusal:
+        if refusal.status == HTTPStatus.REQUEST_TIMEOUT:  # on which RudderStack drops the batch
+            raise RefusalError(503, f"{refusal}: send it again") from None
+        raise
+
+
+def _key_in(header: str) -> str | None:
+    scheme, _, credentials = header.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(credentials).decode().rsplit(":", 1)[0]
+    return credentials.strip() if scheme.lower() == "bearer" else None
+
+
+def _check_key(call: Call, key: str | None, field: str) -> None:
+    roles = call.runtime.keys.grants(key or "")
+    if "app" not in roles:
+        raise RefusalError(403 if roles else 401, f"{field} must hold the app key as the write key")
+
+
+def _route(name: str) -> Route:
+    def handler(call: Call) -> Reply:
+        """Log Segment's messages. The app key is the write key: in `Authorization` or the body."""
+        return _track(call, None if name == "batch" else name)
+
+    handler.__name__ = f"segment_{name}"
+    return Route(
+        "POST",
+        f"/v1/{name}",
+        handler,
+        None,
+        {200: TrackingReply},
+        dict[str, Any],
+        reads_body=True,
+        refusals=(400, 401, 403, 503),
+        errors=ErrorFormat(JSON, TrackingError, _error),
+    )
+
+
+ROUTES = tuple(map(_route, ("batch", "track", "identify", "alias", "page", "screen", "group")))

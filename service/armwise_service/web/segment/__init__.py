@@ -1,0 +1,1 @@
+"""Segment's HTTP tracking API, which RudderStack speaks too."""
