@@ -36,6 +36,8 @@ class Settings:
     # Apprise URLs, which hold secrets.
     notify: str | None = field(default=None, repr=False)
     public_url: str | None = None
+    browser_origins: str | None = None
+    token_seconds: int = 24 * 3600
 
     @property
     def outbox_folder(self) -> Path:

@@ -69,10 +69,20 @@ _OPTIONS: dict[str, Any] = {
         str | None,
         _option("public_url", "The console's address, for links. Default: ARMWISE_URL.", "URL"),
     ],
+    "browser_origins": Annotated[
+        str | None,
+        _option("browser_origins", "Other origins whose pages may send tokens.", "ORIGINS"),
+    ],
+    "token_seconds": Annotated[
+        int,
+        # A look waits two days for late events, and an impression has the time of its token.
+        _option("token_seconds", "Seconds for which a token is good.", "N", min=1, max=48 * 3600),
+    ],
 }
 
 READING = ("data", "redis_url", "archive")
-SERVING = tuple(_OPTIONS)
+BROWSER = ("browser_origins", "token_seconds")
+SERVING = tuple(name for name in _OPTIONS if name not in BROWSER)
 
 
 def with_settings(names: Sequence[str]) -> Callable[[Command], Command]:
@@ -85,13 +95,22 @@ def with_settings(names: Sequence[str]) -> Callable[[Command], Command]:
             command(settings=settings, **arguments)
 
         keyword = inspect.Parameter.KEYWORD_ONLY
-        own = inspect.signature(command, eval_str=True).parameters.values()
-        parameters = [p.replace(kind=keyword) for p in own if p.name != "settings"] + [
+        options = [
             inspect.Parameter(n, keyword, default=getattr(Settings, n), annotation=_OPTIONS[n])
             for n in names
         ]
-        run.__dict__["__signature__"] = inspect.Signature(parameters)
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return run
+        return replace_parameter(command, run, "settings", options)
 
     return decorate
+
+
+def replace_parameter(
+    command: Command, wrapper: Command, name: str, options: Sequence[inspect.Parameter]
+) -> Command:
+    """Give a wrapper its command's parameters, with options in the place of one of them."""
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [*(p.replace(kind=keyword) for p in own if p.name != name), *options]
+    wrapper.__dict__["__signature__"] = inspect.Signature(parameters)
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

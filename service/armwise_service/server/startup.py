@@ -11,11 +11,13 @@ from armwise_service.server.listener import listen, local_url
 from armwise_service.server.master import ServeOptions, Server
 from armwise_service.settings import Settings
 from armwise_service.telemetry.logs import configure_logging
+from armwise_service.web.browser.origins import named_origins
 
 
 def serve(bind: str, settings: Settings, options: ServeOptions) -> None:
     """Run the service until a signal ends it."""
     configure_logging()
+    named_origins(settings.browser_origins)  # refuses a bad one now, and not at each request
     listener = listen(bind)
     # In a child, as the master must not import what gevent has yet to patch in the web workers.
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:

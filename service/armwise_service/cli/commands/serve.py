@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from armwise_service.cli.setting_options import SERVING, with_settings
+from armwise_service.cli.setting_options import BROWSER, SERVING, with_settings
 from armwise_service.settings import Settings, variable
 
 app = typer.Typer()
@@ -16,7 +16,7 @@ _MOST_WORKERS_BY_DEFAULT = 4
 
 
 @app.command()
-@with_settings(SERVING)
+@with_settings(SERVING + BROWSER)
 def serve(
     settings: Settings,
     bind: Annotated[

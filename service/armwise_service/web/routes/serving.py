@@ -23,6 +23,7 @@ from armwise_service.assignment.lineup import Served
 from armwise_service.assignment.visitor import Visitor
 from armwise_service.routing.slates import DEFAULT_COUNT, Slate, SlateRequest
 from armwise_service.web.bodies import decode
+from armwise_service.web.browser.tokens import MAX_TOKEN_BYTES, Grant, seal
 from armwise_service.web.exposures import new_id
 from armwise_service.web.route import Call, Reply, Route, reply
 from armwise_service.web.runtime import Runtime
@@ -55,13 +56,17 @@ class AssignRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class RecommendRequest(AssignRequest, kw_only=True):
-    """For a slate. `anchor` and `context` go to the recommender, `properties` to the log."""
+    """For a slate. `anchor` and `context` go to the recommender, `properties` to the log.
+
+    With `token`, the impression waits until a browser or a mobile app sends the reply's token.
+    """
 
     count: Annotated[int, msgspec.Meta(ge=1, le=MAX_SLATE_ITEMS)] | None = DEFAULT_COUNT
     anchor: Anchor | OptionalId = None
     context: JsonObject | None = None
     properties: JsonObject | None = None
     log_impression: bool = True
+    token: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -101,6 +106,8 @@ class RecommendReply(AssignReply, kw_only=True):
     fallback: bool
     # Only with `log_impression` false. Null where there is nothing to log.
     impression: Impression | msgspec.UnsetType | None = msgspec.UNSET
+    # Only if it was asked for. Null where there is nothing to see or nothing to log.
+    token: str | msgspec.UnsetType | None = msgspec.UNSET
 
 
 _ASSIGN, _RECOMMEND = msgspec.json.Decoder(AssignRequest), msgspec.json.Decoder(RecommendRequest)
@@ -137,7 +144,8 @@ def recommend(call: Call) -> Reply:
             time=now,
             properties=asked.properties or None,
         )
-    if impression is not None and asked.log_impression:
+    token, is_deferred = _token(call, impression) if asked.token else (msgspec.UNSET, False)
+    if impression is not None and asked.log_impression and not is_deferred:
         runtime.recorder.log(impression)
     return reply(
         RecommendReply(
@@ -146,8 +154,25 @@ def recommend(call: Call) -> Reply:
             items=slate.items,
             fallback=slate.fallback,
             impression=msgspec.UNSET if asked.log_impression else impression,
+            token=token,
         )
     )
+
+
+def _token(call: Call, impression: Impression | None) -> tuple[str | None, bool]:
+    """A list's token, and whether the impression is in it. If not, it must be logged now."""
+    # Nobody can see an empty list, but the report must learn of a recommender that gives them.
+    if impression is None or not impression.items:
+        return None, False
+    # While keys are being replaced, the one that apps use is one that every replica has. A call
+    # with the admin key takes the oldest, so that no token helps anyone to guess at the admin's.
+    app_keys = call.runtime.keys.by_role["app"]
+    used = call.environ.get("HTTP_AUTHORIZATION", "").rpartition(" ")[2]
+    key = used if used in app_keys else app_keys[-1]
+    token = seal(Grant(impression), key)
+    if len(token) <= MAX_TOKEN_BYTES:
+        return token, True
+    return seal(Grant.for_clicks(impression), key), False
 
 
 def _serve(runtime: Runtime, asked: AssignRequest, visitor: Visitor, now: datetime) -> Served:
