@@ -19,6 +19,8 @@ UP_A, UP_B = f'up{{job="armwise", {A}}}', f'up{{job="armwise", {B}}}'
 LOG_A, LOG_B = f"armwise_log_up{{{A}}}", f"armwise_log_up{{{B}}}"
 OK = 'armwise_http_requests_total{route="/v1/events", status="202"}'
 FAILED = 'armwise_http_requests_total{route="/v1/events", status="503"}'
+BROWSERS_FAILED = FAILED.replace("/v1/events", "/v1/browser/events")
+ASSIGN_FAILED = FAILED.replace("/v1/events", "/v1/assign")
 ACCEPTED = 'armwise_events_accepted_total{type="click"}'
 REJECTED = 'armwise_events_rejected_total{type="click"}'
 DROPPED = f"armwise_outbox_dropped_total{{{A}}}"
@@ -61,6 +63,13 @@ CASES = [
     Case("RequestsFailing", "0.1%", {OK: "0+999x30", FAILED: "0+1x30"}),
     Case("RequestsFailing", "idle", {OK: "5x30", FAILED: "5x30"}),
     Case("RequestsFailing", "LogDown has paged", {FAILED: "0+9x30", LOG_A: OFF}),
+    Case("RequestsFailing", "pages", {BROWSERS_FAILED: "0+9x30"}, {"route": "/v1/browser/events"}),
+    Case(
+        "RequestsFailing",
+        "LogDown explains only the routes that take events",
+        {BROWSERS_FAILED: "0+9x30", ASSIGN_FAILED: "0+9x30", LOG_A: OFF},
+        {"route": "/v1/assign"},
+    ),
     Case(
         "RequestsFailing",
         "the log flaps too fast for LogDown",

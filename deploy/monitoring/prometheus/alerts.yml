@@ -27,11 +27,14 @@ groups:
           action: Bring Redis back; the log of `serve` names the fault. Keep the replicas' volumes, which hold the waiting exposures.
 
       - alert: ArmwiseRequestsFailing
-        # One page is enough for /v1/events while the log is down.
+        # One page is enough for the routes that take events while the log is down.
         expr: |
-          sum by (route) (rate(armwise_http_requests_total{route=~"/v1/(assign|recommend|events)|/ofrep/.*", status=~"5.."}[5m]))
+          sum by (route) (rate(armwise_http_requests_total{route=~"/v1/(assign|recommend|events|browser/events|batch|track|identify|alias|page|screen)|/ofrep/.*", status=~"5.."}[5m]))
             / sum by (route) (rate(armwise_http_requests_total[5m])) > 0.01
-          unless on (route) label_replace(max_over_time(ALERTS{alertname="ArmwiseLogDown", alertstate="firing"}[5m]), "route", "/v1/events", "", "")
+          unless on (route) (
+            armwise_http_requests_total{route!~"/v1/(assign|recommend)|/ofrep/.*"}
+            and on () max_over_time(ALERTS{alertname="ArmwiseLogDown", alertstate="firing"}[5m])
+          )
         for: 5m
         labels: {severity: critical}
         annotations:
