@@ -86,6 +86,11 @@ def _order(rng, who, when):
         {"item": item, "price": rng.randint(1, 9), "quantity": 2, "category": rng.choice("xy")}
         for item in rng.sample(ITEMS, 2)
     ]
-    yield purchase(who(), when(), round(rng.lognormvariate(3, 1), 2), order=order, lines=lines)
+    made = purchase(who(), when(), round(rng.lognormvariate(3, 1), 2), order=order, lines=lines)
+    if made["value"] < 10:  # a quarter of them
+        made["value"] = None
+        for line in lines:
+            del line["price"]
+    yield made
     if order and rng.random() < 0.5:
         yield event("refund", who(), when() + 6, order=order, value=rng.randint(1, 500) / 100)

@@ -62,9 +62,12 @@ class User:
         self.closes = min(entered + window, end)
         orders = {}
         for e in sorted(self.all("conversion"), key=lambda e: (e["received"], e["time"])):
-            orders.setdefault((e.get("goal", "purchase"), e.get("order") or id(e)), e)
+            key = (e.get("goal", "purchase"), e.get("order") or id(e))
+            if orders.setdefault(key, e)["value"] is None and e["time"] < end:
+                orders[key] = orders[key] | {"value": e["value"]}
         self.conversions = list(orders.values())
         self.orders = [e for e in self.conversions if self.within(e) and "goal" not in e]
+        self.valued = [e for e in self.orders if e["value"] is not None]
         self.lines = [line | {"time": e["time"]} for e in self.orders for line in e["lines"]]
         self.slates = [e for e in self.during("impression") if e["experiment"] == KEY]
         self.every_click = [self.place(e) for e in self.all("click")]
@@ -106,11 +109,11 @@ class User:
         return click | {"request": request, "time": time, "ours": ours}
 
     def revenue(self):
-        orders = {e.get("order") for e in self.orders}
+        orders = {e.get("order") for e in self.valued}
         refunds = [
             e for e in self.all("refund") if e["order"] in orders and e["time"] <= self.as_of
         ]
-        return sum(e["value"] for e in self.orders) - sum(e["value"] for e in refunds)
+        return sum(e["value"] for e in self.valued) - sum(e["value"] for e in refunds)
 
     def ctr(self):
         shown = {(e["request"], item) for e in self.slates for item in e["items"]}
@@ -126,7 +129,7 @@ class User:
 
     def attributed(self):
         return sum(
-            line["price"] * line["quantity"]
+            line.get("price", 0) * line["quantity"]
             for line in self.lines
             if any(
                 e["item"] == line["item"] and e["time"] <= line["time"] <= e["time"] + DAY
@@ -193,7 +196,8 @@ def metrics(users, k):
         return _mean(user.during("rating")) - own if user.during("rating") else None
 
     def up(line, anchor):
-        return anchor and anchor["category"] == line["category"] and anchor["price"] < line["price"]
+        alike = anchor and anchor["category"] == line["category"]
+        return alike and anchor["price"] < line.get("price", 0)
 
     return {
         "ctr": User.ctr,
@@ -205,7 +209,7 @@ def metrics(users, k):
         "conversion:signup": lambda u: any("goal" in e and u.within(e) for e in u.conversions),
         "revenue": User.revenue,
         "revenue_capped": lambda u: min(u.revenue(), cap),
-        "order_value": lambda u: (u.revenue(), len(u.orders)),
+        "order_value": lambda u: (u.revenue(), len(u.valued)),
         "cross_sell": lambda u: u.bought_after(lambda b, a: a and a["category"] != b["category"]),
         "up_sell": lambda u: u.bought_after(up),
         "attributed_revenue": User.attributed,
@@ -229,13 +233,31 @@ def value(users, arm, metric):
     return len(pairs), sum(y for y, _ in pairs) / below if below else None
 
 
+def limit(values):
+    sizes = sorted(abs(v) for v in values if v)
+    return 3 * min(np.quantile(sizes, 0.99), sizes[-5]) if len(sizes) >= 5 else math.inf
+
+
+def revenue_with_missing_amounts(users):
+    """For each worth of an order that has no amount, the limited revenue of a user."""
+    most, buyers = limit(map(User.revenue, users)), [user for user in users if user.valued]
+    average = sum(min(u.revenue(), most) for u in users) / sum(len(u.valued) for u in users)
+    large = np.quantile([user.revenue() / len(user.valued) for user in buyers], 0.95)
+
+    def at(amount):
+        return lambda u: np.clip(
+            u.revenue() + amount * (len(u.orders) - len(u.valued)), -most, most
+        )
+
+    return {
+        "an average order": at(average),
+        "a large order": at(min(large, most)),
+        "the most that a user counts for": at(most),
+    }
+
+
 def limited(users, metric):
     """A sum, count or ratio as the verdict takes it."""
-
-    def limit(values):
-        sizes = sorted(abs(v) for v in values if v)
-        return 3 * min(np.quantile(sizes, 0.99), sizes[-5]) if len(sizes) >= 5 else math.inf
-
     pairs = [v if isinstance(v := metric(user), tuple) else (v, 1) for user in users]
     above, below = (limit(part) for part in zip(*pairs, strict=True))
 

@@ -95,6 +95,24 @@ def test_each_look_has_the_mature_users_as_the_log_then_knew_them(seed, stop):
                 assert found == pytest.approx(np.quantile(latencies(users, arm), 0.95))
 
 
+def test_orders_with_no_amount_are_counted_and_valued_as_plain_python_does():
+    events, defined = with_outliers(messy_log(9)), experiment_of(experiment(plan=PLAN))
+    users, revenue = oracle.users_of(events, WINDOW, at(30)), defined.plan.metric("revenue")
+    with open_events(log_of(events)) as log, log.study(ReportScope.of(defined, at(30))) as study:
+        now = study.tally([], JudgedMetrics.of([revenue], paired=False, has_slates=False)).now
+        for arm, found in now.missing_amounts(Subset()).items():
+            _, share = oracle.value(
+                users, arm, lambda u: (len(u.orders) - len(u.valued), len(u.orders))
+            )
+            assert found.value == pytest.approx(share) != 0
+        for worth, metric in oracle.revenue_with_missing_amounts(users).items():
+            # The second leaves out no event, but is added up from the timelines.
+            for ages in (None, (timedelta(), WINDOW)):
+                measured = now.measure(["revenue"], Subset(missing_amounts=worth, ages=ages))
+                for arm, found in measured["revenue"].items():
+                    assert (found.n, found.value) == pytest.approx(oracle.value(users, arm, metric))
+
+
 def test_history_is_only_what_was_done_under_the_ids_known_at_entry():
     events, defined = messy_log(8), experiment_of(experiment(plan=PLAN))
     users, metric = oracle.users_of(events, WINDOW, at(30)), defined.plan.metric("response_rate")

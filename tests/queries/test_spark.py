@@ -156,7 +156,7 @@ def test_a_messy_log_gives_the_same_whole_report(started, tmp_path):
     assert {segment.value for segment in made.segments} == {*ODD[:3], "7", "(none)"}
     assert len(made.decision.looks) >= 2
     assert made.bought_anyway
-    assert made.uncertainty
+    assert any("no amount" in one.choice for one in made.uncertainty["b"].variations)
 
 
 def test_interleaving_gives_the_same_report_from_the_command(started, embedded):  # noqa: F811

@@ -194,8 +194,8 @@ def orders(*currencies):
     """Each of the first users of arm b orders 10, and has 2 of that refunded."""
     events = [exposure(f"{arm}{n}", arm) for arm in "ab" for n in range(10)]
     for n, currency in enumerate(currencies):
-        events.append(purchase(f"b{n}", 1, 10, currency=currency, order=str(n)))
-        events.append(event("refund", f"b{n}", 2, order=str(n), value=2))
+        events.append(purchase(f"b{n}", 1, 10, currency=currency, order=f"o{n}"))
+        events.append(event("refund", f"b{n}", 2, order=f"o{n}", value=2))
     return events
 
 

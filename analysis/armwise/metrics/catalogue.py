@@ -112,7 +112,7 @@ ONLINE = (
         name="order_value",
         about="Revenue per order",
         numerator=REVENUE,
-        denominator=replace(ORDERS, where="purchase AND net IS NOT NULL"),
+        denominator=ORDERS.with_amount,
         unit="money",
         describes=True,
         needs=(needs.VALUES,),

@@ -69,3 +69,10 @@ def tallies_of(metrics: Iterable[Metric]) -> list[Tally]:
     """Every tally that the metrics read, once."""
     quantities = (q for metric in metrics for q in (*parts_of(metric).values(), metric.among) if q)
     return list(dict.fromkeys(tally for quantity in quantities for tally in tallies_in(quantity)))
+
+
+def judged_tallies_of(metrics: Iterable[Metric]) -> list[Tally]:
+    """The same, and the counts by which money is judged again where amounts are missing."""
+    tallies = tallies_of(metrics)
+    money = [tally for tally in tallies if tally.is_money]
+    return [*tallies, *(t.with_amount for t in money), *(t.without_amount for t in money)]

@@ -45,6 +45,21 @@ class Tally:
         """Whether it is of what the user did in the experiment."""
         return self.period in ("window", "after")
 
+    @property
+    def is_money(self) -> bool:
+        """Whether it adds up the amounts of orders in the experiment."""
+        return (self.rows, self.value) == ("conversions", "net") and self.follows_entry
+
+    @property
+    def with_amount(self) -> "Tally":
+        """For a tally of orders: the count of those that have a part in money."""
+        return Tally(self.rows, where=f"({self.where}) AND net IS NOT NULL", period=self.period)
+
+    @property
+    def without_amount(self) -> "Tally":
+        """For a tally of orders: the count of those that came with no amount."""
+        return Tally(self.rows, where=f"({self.where}) AND value IS NULL", period=self.period)
+
 
 @dataclass(frozen=True)
 class Formula:

@@ -9,8 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from armwise.metrics.amounts import Worth, with_missing_amounts
 from armwise.metrics.metric import Metric
-from armwise.metrics.parts import limited_parts_of, parts_of, tallies_of
+from armwise.metrics.parts import judged_tallies_of, limited_parts_of, parts_of
 from armwise.metrics.quantities import Formula, Pooled, Quantity, Tally
 from armwise.queries.person_rows import PERSON_COLUMNS, PersonRows, by_rows, column_of
 from armwise.queries.quantiles import quantile_moments
@@ -49,7 +50,7 @@ def choose(
     run: Run, scope: ReportScope, rows: PersonRows, choice: Choice, metrics: Sequence[Metric] = ()
 ) -> Iterator["Chosen"]:
     """The users of a choice. If it leaves out events, only these metrics can be measured."""
-    tallies = tallies_of(metrics) if choice != Choice(users=choice.users) else []
+    tallies = judged_tallies_of(metrics) if choice != Choice(users=choice.users) else []
     again = by_rows(tally for tally in tallies if tally.follows_entry)
     unchanged = [*PERSON_COLUMNS, *(column_of(t) for t in tallies if not t.follows_entry)]
     with run.branch(rows.tables, scope=scope, choice=choice) as own:
@@ -76,6 +77,7 @@ class Chosen:
         limited: bool = False,
         skewed: Collection[str] = (),
         mature_by: int | None = None,
+        missing_amounts: Worth | None = None,
     ) -> dict[Any, Measured]:
         """Each group's moments. `skewed` names the metrics that need third moments.
 
@@ -83,6 +85,8 @@ class Chosen:
         """
         groups = groups or Groups()
         parts = [(limited_parts_of if limited else parts_of)(metric) for metric in metrics]
+        if worth := missing_amounts:
+            parts = [{k: with_missing_amounts(v, worth) for k, v in own.items()} for own in parts]
         self.pool(quantity for own in parts for quantity in own.values())
         variables, aggregates = _Names("variable"), _Names("sum")
         asked = []

@@ -9,10 +9,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from armwise.metrics.amounts import missing_amounts
 from armwise.metrics.catalogue import ALL_CLICKS, FALLBACK_RATE, SLATES
 from armwise.metrics.diagnostics import SIGN_INS, TEAM_PLACES
 from armwise.metrics.metric import Metric
-from armwise.metrics.parts import LIMIT_FACTOR, LIMIT_LEVEL, parts_of, tallies_of
+from armwise.metrics.parts import (
+    LIMIT_FACTOR,
+    LIMIT_LEVEL,
+    judged_tallies_of,
+    parts_of,
+    tallies_of,
+)
 from armwise.metrics.quantities import DAY, Pooled, Quantity, Tally, formula, tallies_in
 from armwise.queries.arrays import columns_of
 from armwise.queries.engine import Result
@@ -63,12 +70,13 @@ class JudgedMetrics:
         """Nothing is tallied for a doubt that cannot arise."""
         if paired:
             return cls(metrics, [TEAM_PLACES])
-        return cls(metrics, [SIGN_INS, FALLBACK_RATE] if has_slates else [SIGN_INS])
+        always = [SIGN_INS, missing_amounts(metrics)]
+        return cls(metrics, [*always, FALLBACK_RATE] if has_slates else always)
 
     @property
     def timed(self) -> list[Tally]:
         """The tallies that a variation may take over a part of the time."""
-        return [tally for tally in tallies_of(self.metrics) if tally.follows_entry]
+        return [tally for tally in judged_tallies_of(self.metrics) if tally.follows_entry]
 
     @property
     def wanted(self) -> WantedTallies:
@@ -156,6 +164,9 @@ class Observed(Observations):
     def places(self, subset: Subset) -> Moments:
         return pool(self._diagnose(TEAM_PLACES, subset).values())
 
+    def missing_amounts(self, subset: Subset) -> ByArm:
+        return self._diagnose(missing_amounts(self._judged.metrics), subset)
+
     def orders(self, subset: Subset) -> Orders:
         with self._choose(subset) as chosen:
             rows = chosen.run.rows("currencies")
@@ -213,7 +224,8 @@ class Observed(Observations):
         if new := [metric for metric in metrics if (metric, subset) not in self._measured]:
             with self._choose(subset, [] if whole else new) as chosen:
                 skewed = [] if whole else [metric.name for metric in new]
-                found = chosen.measure(new, limited=True, skewed=skewed)[0]
+                worth = subset.missing_amounts
+                found = chosen.measure(new, limited=True, skewed=skewed, missing_amounts=worth)[0]
             self._measured |= {(m, subset): self._by_arm(found[m.name]) for m in new}
         return {metric.name: self._measured[metric, subset] for metric in metrics}
 

@@ -37,7 +37,7 @@ from armwise.results.report import (
 from armwise.stats import corrected, pool
 from armwise.stats.shrinkage import Prior
 from armwise.verdict import Subset
-from armwise.verdict.doubts import untested_arms
+from armwise.verdict.doubts import doubt_of_amounts, untested_arms
 from armwise.verdict.dropping import split_of
 from armwise.verdict.harm import cutoffs_so_far, so_far
 
@@ -257,8 +257,17 @@ class Assembly:
             "fallback": checks.untested(untested_arms(rules, now, Subset()))
             or found.get("fallback"),
             "currencies": checks.currencies(now.orders(Subset())),
+            "amounts": self._check_of_amounts(),
             "outliers": checks.outliers(self.limits),
         }
+
+    def _check_of_amounts(self) -> Check | None:
+        """A shop that sends no amounts at all, and judges no money, lacks nothing."""
+        rules = self.judgement.rules.at(self.as_of)
+        if not (self.chosen.named("revenue") or any(one.money for one in rules.judged)):
+            return None
+        missing = self.users.now.missing_amounts(Subset())
+        return checks.amounts(pool(missing.values()), doubt_of_amounts(rules, missing))
 
     def _last_week(self) -> LastWeek | None:
         then, first = self.as_of - WEEK, self.entrants.first

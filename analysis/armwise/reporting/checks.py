@@ -14,7 +14,7 @@ from armwise.results.report import Check
 from armwise.stats import Contrast, Moments, contrast, holm, two_sided_p
 from armwise.stats.split import LEVEL, SampleRatio
 from armwise.verdict import SETTLING
-from armwise.verdict.doubts import Doubt
+from armwise.verdict.doubts import Doubt, amounts_in_words
 from armwise.verdict.observations import Orders
 
 # A check is polled all day, so it needs stronger evidence than one test would.
@@ -228,6 +228,19 @@ def currencies(orders: Orders) -> Check | None:
         f"{_of(count, orders.total, 'orders')} are left out of money, as there is no rate for "
         f"{listed(list(orders.unconverted))}.",
         "Add the rates to `plan.rates`, which may be done at any time.",
+        count=count,
+    )
+
+
+def amounts(missing: Moments, doubt: Doubt | None) -> Check | None:
+    """Orders that came with no amount, given the pooled share of them."""
+    if not (count := round(missing.total)):
+        return None
+    return _check(
+        doubt is None,
+        f"{doubt.found if doubt else amounts_in_words(missing)}. The table leaves such orders out "
+        "of money, but counts their users as buyers.",
+        doubt.advice if doubt else "",
         count=count,
     )
 

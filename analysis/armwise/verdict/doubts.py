@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from armwise.files.names import listed as quoted_list
-from armwise.stats import Moments, contrast
+from armwise.metrics.amounts import Worth
+from armwise.stats import Moments, contrast, pool
 from armwise.stats.contrasts import FEW_USERS
 from armwise.verdict.gaps import Gap, GapFinder
 from armwise.verdict.observations import ByArm, Observations, Period, Subset
@@ -22,7 +23,7 @@ _LEAST_Z = 3
 # Uneven places cannot be allowed for, so a false alarm would cost the whole test.
 _PLACE_Z = 4
 _FALLBACK_POINTS, _SIGN_IN_POINTS, _PLACE_POINTS = 0.01, 0.05, 0.01
-_MOST_UNCONVERTED = 0.01
+_MOST_UNCONVERTED = _MOST_MISSING = 0.01
 # An arm that falls back more often than this has hardly been seen by its users.
 _MOSTLY = 0.5
 
@@ -51,6 +52,38 @@ def untested_arms(rules: Rules, observed: Observations, users: Subset) -> dict[s
     shares, left = _values(observed.fallbacks(users)), rules.weights_at(observed.at)
     mostly = {arm: share for arm, share in shares.items() if share > _MOSTLY and arm in left}
     return {} if rules.paired else mostly
+
+
+def doubt_of_amounts(rules: Rules, missing: ByArm) -> Doubt | None:
+    """If over a few orders have no amount, or clearly more of one arm's than of another's."""
+    every, uneven = pool(missing.values()), _differing(rules, missing, 0)
+    if not uneven and (every.value or 0) <= _MOST_MISSING:
+        return None
+    found = amounts_in_words(every)
+    if uneven:
+        shares = _values(missing)
+        found += (
+            f" ({shares[uneven]:.1%} in {uneven}, {shares[rules.control]:.1%} in {rules.control})"
+        )
+    # A fault of one arm may pick out its largest orders, of which the other orders say nothing.
+    most: Worth = "the most that a user counts for" if uneven else "a large order"
+    worths: tuple[Worth, ...] = ("an average order", most)
+    return Doubt(
+        check="amounts",
+        found=found,
+        advice="Send a `value` with every order, and 0 for a free one. Send or import these again "
+        "with their `order` and `value`, under a new `id`: the next look takes the amounts in.",
+        variations=tuple(
+            Variation(choice=f"if orders with no amount were worth {worth}", missing_amounts=worth)
+            for worth in worths
+        ),
+    )
+
+
+def amounts_in_words(missing: Moments) -> str:
+    """How many orders have no amount, as a clause."""
+    count, orders = round(missing.total), round(missing.n * float(missing.means[1]))
+    return f"{count:,} of {orders:,} purchases {'has' if count == 1 else 'have'} no amount"
 
 
 def _gaps(rules: Rules, observed: Observations, _: Subset) -> Iterator[Doubt]:
@@ -139,12 +172,19 @@ def _currencies(rules: Rules, observed: Observations, users: Subset) -> Iterator
         )
 
 
+def _amounts(rules: Rules, observed: Observations, users: Subset) -> Iterator[Doubt]:
+    on_money = any(criterion.money for criterion in rules.judged)
+    if on_money and (doubt := doubt_of_amounts(rules, observed.missing_amounts(users))):
+        yield doubt
+
+
 _FINDERS: tuple[Callable[[Rules, Observations, Subset], Iterator[Doubt]], ...] = (
     _gaps,
     _fallbacks,
     _sign_ins,
     _places,
     _currencies,
+    _amounts,
 )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import Literal
 
+from armwise.metrics.amounts import Worth
 from armwise.results.record import Folds
 from armwise.stats import Moments
 from armwise.stats.moments import Floats
@@ -30,6 +31,8 @@ class Subset:
     ages: tuple[timedelta, timedelta] | None = None
     # Leaves out the events under ids that were joined to a user only after they entered.
     without_later_ids: bool = False
+    # What each order that has no amount is taken to be worth. By default, nothing.
+    missing_amounts: Worth | None = None
     # No doubt asks for these; the systematic error does.
     without_users: UserKind | None = None
 
@@ -125,6 +128,10 @@ class Observations(ABC):
     def places(self, subset: Subset) -> Moments:
         """Under interleaving: the treatment's share of the places less the control's, by 1/rank."""
         return Moments.empty()
+
+    def missing_amounts(self, subset: Subset) -> ByArm:
+        """The share of each arm's orders that have no amount."""
+        return {}
 
     def orders(self, subset: Subset) -> Orders:
         """The orders in the users' windows."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from armwise.metrics.amounts import Worth
 from armwise.verdict.observations import ByArm, Observations, Period, Subset, UserKind
 from armwise.verdict.rules import Criterion, Rules
 
@@ -21,6 +22,7 @@ class Variation:
     ages: tuple[timedelta, timedelta] | None = None
     doubtful_days: tuple[Period, ...] = ()
     without_later_ids: bool = False
+    missing_amounts: Worth | None = None
     without_users: UserKind | None = None
     # Arm -> what its primary metric is multiplied by.
     factors: Mapping[str, float] = field(default_factory=dict)
@@ -51,6 +53,7 @@ class Variation:
             entered_by=cutoff,
             ages=self.ages,
             without_later_ids=self.without_later_ids,
+            missing_amounts=self.missing_amounts,
             without_users=self.without_users,
         )
         days = tuple(sorted(set(self.doubtful_days)))
@@ -67,5 +70,6 @@ def together(variations: Sequence[Variation]) -> Variation:
     return Variation(
         doubtful_days=tuple(days for one in variations for days in one.doubtful_days),
         without_later_ids=any(one.without_later_ids for one in variations),
+        missing_amounts=next(filter(None, (one.missing_amounts for one in variations)), None),
         factors={arm: factor for one in variations for arm, factor in one.factors.items()},
     )

@@ -6,7 +6,7 @@ from armwise.render.text import sentence
 from armwise.results.report import Check, Report
 
 # These say what the verdict limited or left out, which matters even when they pass.
-_ALWAYS_SHOWN = ("unreadable_rows", "outliers", "currencies")
+_ALWAYS_SHOWN = ("unreadable_rows", "outliers", "currencies", "amounts")
 
 
 def check_title(name: str) -> str:

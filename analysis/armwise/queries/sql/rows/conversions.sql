@@ -1,5 +1,6 @@
-{# Orders with their `net` value: less refunds, in the main currency, and null if no rate gives that. #}
-SELECT *, goal = 'purchase' AS purchase, (COALESCE(value, 0) - refunded) * rate AS net
+{# Orders with their `net` value: less refunds, in the main currency, and null if there is no amount
+   or no rate. #}
+SELECT *, goal = 'purchase' AS purchase, (value - refunded) * rate AS net
 FROM (
     SELECT o.*, {{ sql.rate("o.currency", "m.currency", scope.plan.rates) }} AS rate
     FROM {{ orders }} AS o
