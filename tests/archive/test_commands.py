@@ -89,7 +89,7 @@ def test_export_has_each_event_once_wherever_it_is(armwise, embedded):
 @pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
 def test_an_export_imports_as_the_same_events(armwise, embedded, suffix):
     embedded.log.append(encode_batch([*EVERY_FIELD, event(20, user="=1+1"), event(21, user="007")]))
-    assert "Wrote 13 events" in armwise("export", "--out", f"all.{suffix}")
+    assert f"Wrote {len(EVERY_FIELD) + 2} events" in armwise("export", "--out", f"all.{suffix}")
     armwise("import", f"all.{suffix}", data="copy")
     assert exported(armwise, data="copy") == exported(armwise)
 

@@ -21,6 +21,8 @@ PLANS = [
     {"primary": "ctr", "guardrails": {"retention_d1": 0.5}},
 ]
 
+MINUTES = {"kind": "sum", "event": "action", "name": "play", "of": "value"}
+
 
 class Killed(BaseException):
     pass
@@ -37,7 +39,9 @@ class Story:
                 e["currency"] = self.rng.choice(["EUR", "USD"])
             elif e["type"] == "exposure":
                 e["attributes"] = {"device": self.rng.choice(["phone", "desk"])}
-        plan = PLANS[seed % 2] | {"window_days": 3, "cutoff": 3}
+            elif e["type"] == "survey":
+                e |= {"type": "action", "name": "play"} if e["value"] % 2 else {}
+        plan = PLANS[seed % 2] | {"window_days": 3, "cutoff": 3, "metrics": {"minutes": MINUTES}}
         self.experiments = [
             experiment_of(experiment(plan=plan)),
             experiment_of(experiment(key="other", start=at(2), plan={"window_days": 2})),

@@ -5,7 +5,7 @@ import tomllib
 
 from armwise.metrics.catalogue import INTERLEAVING, catalogue
 from tests.support.docs import code_block
-from tests.support.logs import exposure, means, purchase, report_of
+from tests.support.logs import event, exposure, means, report_of
 from tests.support.needs import ROOT
 
 
@@ -21,7 +21,7 @@ def test_it_lists_the_catalogue_and_nothing_else():
 def test_its_own_metrics_run():
     plays = [("film", 90), ("series", 0.5), ("trailer", 2), ("trailer", 3)]
     events = [exposure("ann", "a")] + [
-        purchase("ann", 1, goal="play", properties={"format": format, "minutes": minutes})
+        event("action", "ann", 1, name="play", properties={"format": format, "minutes": minutes})
         for format, minutes in plays
     ]
     made = report_of(events, **tomllib.loads(code_block("docs/metrics.md", "toml", "skip_rate")))

@@ -20,8 +20,9 @@ _ROWS: dict[str, Rows] = {
     "visit": "visits",
     "rating": "ratings",
     "survey": "surveys",
+    "action": "actions",
 }
-_HAVE_VALUE = ("conversion", "rating", "survey")
+_HAVE_VALUE = ("conversion", "rating", "survey", "action")
 _PROPERTY = "properties."
 
 
@@ -46,8 +47,10 @@ class Selection(
 ):
     """Some of a user's events: counted, or with `of`, added up."""
 
-    event: Literal["impression", "click", "conversion", "visit", "rating", "survey"]
+    event: Literal["impression", "click", "conversion", "visit", "rating", "survey", "action"]
     goal: _Text | None = None
+    # Of actions. None takes them all.
+    name: _Text | None = None
     # Property -> the value it must have, a list of such values, or a range.
     where: Annotated[dict[FieldName, Wanted], msgspec.Meta(max_length=10)] = {}
     # `value`, or `properties.NAME`.
@@ -58,6 +61,8 @@ class Selection(
     def __post_init__(self) -> None:
         if self.goal is not None and self.event != "conversion":
             raise InputError('`goal` needs `event` to be "conversion"')
+        if self.name is not None and self.event != "action":
+            raise InputError('`name` needs `event` to be "action"')
         if self.all_lists and self.event not in ("impression", "click"):
             raise InputError('`all_lists` needs `event` to be "impression" or "click"')
         if self.of == "value" and self.event not in _HAVE_VALUE:
@@ -85,6 +90,7 @@ class Selection(
     def need(self) -> Need:
         """What the log must hold for the selection to find anything."""
         send = f"`{self.event}` events" + (f" of the goal {self.goal}" if self.goal else "")
+        send += f" named {self.name}" if self.name else ""
         fields = [_PROPERTY + name for name in self.where] + ([self.of] if self.of else [])
         if fields:
             send += f" with a matching {', '.join(f'`{field}`' for field in fields)}"
@@ -94,6 +100,8 @@ class Selection(
         parts = [_matches(sql_field("properties", k), v) for k, v in self.where.items()]
         if self.event == "conversion":
             parts.append(f"goal = {sql_text((self.goal or 'purchase').strip().lower())}")
+        if self.name is not None:
+            parts.append(f"name = {sql_text(self.name)}")
         return " AND ".join(parts) or "TRUE"
 
     def _value(self) -> str:
