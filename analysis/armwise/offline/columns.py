@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow.compute as pc
 
+from armwise.errors import InputError
 from armwise.files import tables
 from armwise.files.names import fold, listed
 from armwise.files.tables import Column, Table
@@ -14,16 +15,26 @@ from armwise.files.tables import Column, Table
 # `docno` beside an index's own `docid`.
 USER = tables.USER.also(
     *("member", "visitor", "account_id", "client_id", "reviewer_id", "session_id", "session"),
+    *("user_pseudo_id", "household_key", "customer_no", "customer_number", "profile_id"),
     *("qid", "query_id", "topic_id", "query", "topic"),
 )
 ITEM = tables.ITEM.also(
     *("docno", "doc_id", "document_id", "corpus_id", "doc", "document", "article"),
     *("asin", "isbn", "stock_code", "book_id", "video_id", "track_id", "song_id", "game_id"),
     *("content_id", "business_id", "book", "video", "track", "song", "artist_id", "artist"),
+    *("parent_asin", "product_code", "item_code", "recipe_id", "anime_id", "news_id"),
 )
 TIME = tables.TIME.also(
     *("created_at", "rated_at", "purchased_at", "event_date", "order_date", "invoice_date"),
-    *("unix_review_time", "t_dat"),
+    *(
+        "unix_review_time",
+        "t_dat",
+        "review_date",
+        "rating_date",
+        "purchase_date",
+        "transaction_date",
+    ),
+    *("timestamp_ms", "time_ms", "unix_time", "unix_timestamp"),
 )
 RELEVANCE = Column("relevance", "rel", "relevant", "grade", "judgement", "judgment")
 RATING = Column("rating", "stars", "true_rating", "actual", "r_ui", "y_true")
@@ -43,8 +54,12 @@ _DETAIL = re.compile(
     r"|unnamed:\d+|index|rank|position|fold|qty|plays|age|hour|(week)?day|week|month|year"
     r"|.*(id|count|quantity|price|amount|revenue|discount|duration)"
 )
+_ID = re.compile(r".*(id|isbn|phone)(:token)?")
 _DISLIKE = r"(?i)^(dislike[ds]?|bad|negative|irrelevant|no[nt][ _-]?relevant|(thumbs?[ _-]?)?down)$"
-_MOST_LEVELS, _TOP_GRADE = 21, 10
+_MOST_LEVELS, TOP_GRADE = 21, 10
+# Names of columns that may put a user's rows in order, whatever numbers they hold.
+_IN_ORDER = re.compile(r"when|day|week|step|seq(uence)?|.*timestamp.*")
+_YEARS, _SAMPLE_ROWS = range(1990, 2100), 1000
 
 
 def others(table: Table, *known: Column | str | None) -> list[str]:
@@ -62,7 +77,7 @@ def possible_grades(table: Table, among: Collection[str]) -> str | None:
                 return column
             continue
         levels = np.asarray(pc.unique(values.drop_null()))
-        on_a_scale = np.abs(levels).max() <= _TOP_GRADE and not (levels % 0.5).any()
+        on_a_scale = np.abs(levels).max() <= TOP_GRADE and not (levels % 0.5).any()
         if on_a_scale and (2 <= len(levels) <= _MOST_LEVELS or levels.max() <= 0):
             return column
     return None
@@ -72,6 +87,24 @@ def possible_scores(table: Table, among: Collection[str]) -> str | None:
     """A column that may hold a model's output, as its numbers are finer than any grade."""
     finer = (c for c in _opinions(among) if (np.asarray(table.numbers_or_null(c)) % 0.5 > 0).any())
     return next(finer, None)
+
+
+def possible_times(table: Table, among: Collection[str]) -> str | None:
+    """A column that may say when. Passing it over would hide a random item, not the latest."""
+    head = table.filter(np.arange(len(table)) < _SAMPLE_ROWS)
+    for column in among:
+        if _IN_ORDER.fullmatch(fold(column)):
+            return column
+        if _ID.fullmatch(fold(column)) or not pc.count(head.cells(column)).as_py():
+            continue
+        try:
+            years = pc.year(head.times_or_null(column).values)
+        except InputError:  # dates that can be read in two ways, or a spreadsheet's day numbers
+            return column
+        likely = np.isin(np.asarray(years), _YEARS).sum()
+        if likely > pc.count(head.cells(column)).as_py() / 2:
+            return column
+    return None
 
 
 def unary_notes(table: Table, unread: Collection[str]) -> tuple[str, ...]:

@@ -47,7 +47,7 @@ def backtest(
     by: Method = "time",
     share: float | None = None,
     folds: int | None = None,
-    at: datetime | str | None = None,
+    at: datetime | str | float | None = None,
     given: int = 0,
     user: str | None = None,
     item: str | None = None,
@@ -83,7 +83,7 @@ def backtest(
     names = Names(user=user, item=item, rating=rating, time=time)
     live, control = None, None
     if experiment is None:
-        dataset = dataset_of(data, events, names, liked)
+        dataset = dataset_of(data, events, names, scheme, liked)
         if liked is not None and events is None and dataset.interactions.rating is None:
             raise InputError(f"`liked` is for ratings, and {dataset.name} has none")
     else:

@@ -136,6 +136,7 @@ class _Chooser:
             return self._listed(name, lister, MAX_SLATE_ITEMS)
         if callable(target) or (isinstance(target, str) and not _names_a_file(target)):
             factory, train = load_factory(target, self.seed), self.training().interactions
+            self.notes.extend([note for note in self.training().notes if note not in self.notes])
             lister = choices.model_lister(Trained(name, factory, train.copy()), train)
             return self._listed(name, lister, len({*train.item_ids, *self.shown.item_ids}))
         table = TargetTable(target, name, self.shown)

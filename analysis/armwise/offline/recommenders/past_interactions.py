@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from armwise.errors import InputError
+from armwise.files.names import listed
 from armwise.files.tables import Column, Source, Table, read_table
 from armwise.model.events import EVENT_TYPES, PURCHASE
 from armwise.offline.columns import (
@@ -21,17 +22,24 @@ from armwise.offline.columns import (
     USER,
     others,
     possible_grades,
+    possible_times,
     unary_notes,
 )
 from armwise.offline.recommenders.interactions import Interactions, Numbers
+from armwise.offline.table_shape import no_matrix, refuse_narrow_matrix, without_missing
 from armwise.queries.extracts import clean_events
 from armwise.queries.source import EventLog
 from armwise.reporting.checks import unreadable_rows
 
-NO_RATINGS = "none"
+# In place of the name of a column of ratings or times.
+NO_COLUMN = "none"
 
-# MovieLens's older files have no header.
-_HEADERLESS = {2: ("user", "item"), 4: ("user", "item", "rating", "time")}
+# MovieLens's older files, Amazon's and FilmTrust's have no header.
+_HEADERLESS = {
+    2: ("user", "item"),
+    3: ("user", "item", "third"),
+    4: ("user", "item", "rating", "time"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,18 +60,23 @@ class Dataset:
     interactions: Interactions
     table: pa.Table
     notes: tuple[str, ...] = ()
+    # Where no times were read: a column that may hold them.
+    possible_time: str | None = None
 
 
 def read_dataset(source: Source, names: Names, name: str = "the data") -> Dataset:
     """A table of user and item, with a rating and a time where it has them."""
     user = Column(names.user) if names.user else USER
     item = Column(names.item) if names.item else ITEM
-    table = read_table(source, [user, item], name=name, headerless=_HEADERLESS)
+    with no_matrix(source, name, item):
+        table = read_table(source, [user, item], name=name, headerless=_HEADERLESS)
     _refuse_event_log(table)
-    time = table.require(names.time) if names.time else table.find(TIME)
-    rating = table.find(RATING) if names.rating is None else None
-    if names.rating not in (None, NO_RATINGS):
-        rating = table.require(names.rating)
+    table = table if table.has_header else _with_fields_named(table, names)
+    table = without_missing(without_missing(table, user), item)
+    time, rating = _column(table, names.time, TIME), _column(table, names.rating, RATING)
+    possible_time = None
+    if not (time or names.time):
+        possible_time = possible_times(table, others(table, user, item, rating))
     graded = bool(rating or names.rating)
     flag = table.find(CLICK) or (None if graded else _yes_or_no(table))
     table = _only_flagged(table, flag) if flag else table
@@ -82,7 +95,8 @@ def read_dataset(source: Source, names: Names, name: str = "the data") -> Datase
         columns["time"] = table.times(time)
     taken = {"", "user", "item", "rating", "time", *map(table.find, (user, item)), rating, time}
     rest = {column: table.arrow[column] for column in table.columns if column not in taken}
-    return _dataset(table.name, pa.table(columns | rest), table.notes)
+    dataset = _dataset(table.name, pa.table(columns | rest), table.notes)
+    return replace(dataset, possible_time=possible_time)
 
 
 def log_dataset(log: EventLog, liked: float, before: datetime | None = None) -> Dataset:
@@ -113,6 +127,30 @@ def log_notes(log: EventLog) -> tuple[str, ...]:
     """What was left out or assumed in reading files of events."""
     check = unreadable_rows(log.problems)
     return (check.detail,) if check and check.detail else ()
+
+
+def _column(table: Table, given: str | None, usual: Column) -> str | None:
+    if given is None:
+        return table.find(usual)
+    return None if given == NO_COLUMN else table.require(given)
+
+
+def _with_fields_named(table: Table, names: Names) -> Table:
+    """A third and last field is told by its values. The order is a guess, so it is said."""
+    fields = table.columns
+    last = table.text(fields[-1])[:2]
+    if pc.match_substring_regex(last, r"\d").to_pylist() == [False, True]:
+        raise InputError(
+            f"{table.where(0)} looks like a header with no `user` or `item`: give their columns' "
+            "names as --user and --item"
+        )
+    if len(fields) == 4:
+        refuse_narrow_matrix(table)
+    if "third" in fields and "third" not in (names.rating, names.time):
+        is_time, is_rating = possible_times(table, ["third"]), possible_grades(table, ["third"])
+        fields[2] = "time" if is_time else "rating" if is_rating else "third"
+    note = f"{table.name} has no header, so its fields are read as {listed(fields)}."
+    return replace(table, arrow=table.arrow.rename_columns(fields), notes=(*table.notes, note))
 
 
 def _seconds(times: pa.ChunkedArray) -> Numbers:
@@ -156,5 +194,5 @@ def _refuse_unnamed_ratings(table: Table, column: str | None) -> None:
     if column:
         raise InputError(
             f"{table.name} has no `rating` column, but `{column}` could be one: give "
-            f"--rating '{column}', or --rating {NO_RATINGS} if every row is a click or purchase"
+            f"--rating '{column}', or --rating {NO_COLUMN} if every row is a click or purchase"
         )

@@ -17,8 +17,10 @@ from armwise.offline.columns import (
     SCORE,
     USER,
 )
+from armwise.offline.scoring.nested_json import read_nested
 from armwise.offline.scoring.packed import ITEMS
 from armwise.offline.scoring.pairs import Ids, Pairs
+from armwise.offline.table_shape import no_matrix
 from armwise.ranking.order import Floats
 
 SCORES = (SCORE, PROBABILITY, PREDICTION)
@@ -33,12 +35,22 @@ _HEADERLESS = {
 }
 
 
-def read_cells(source: Source, name: str, optional: Sequence[Column] | None = None) -> Table:
-    """A table of users and items, or of users and their lists."""
-    needs = [USER, ITEM.also(*ITEMS.names)]
-    return read_table(
-        source, needs, name=name, headerless=_HEADERLESS, optional=optional, encoded=[USER, ITEM]
-    )
+def read_cells(
+    source: Source, name: str, optional: Sequence[Column] | None = None, *, value: str = "score"
+) -> Table:
+    """A table of users and items, or of users and their lists. `value` names nested JSON's."""
+    if (nested := read_nested(source, value)) is not None:
+        return nested
+    item = ITEM.also(*ITEMS.names)
+    with no_matrix(source, name, item):
+        return read_table(
+            source,
+            [USER, item],
+            name=name,
+            headerless=_HEADERLESS,
+            optional=optional,
+            encoded=[USER, ITEM],
+        )
 
 
 def first_of(table: Table, *columns: Column) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from armwise.errors import InputError
-from armwise.files.tables import Source, Table
+from armwise.files.tables import Column, Source, Table
 from armwise.offline.columns import (
     ITEM,
     OUTCOME,
@@ -35,11 +35,14 @@ from armwise.offline.scoring.list_files import (
 )
 from armwise.offline.scoring.packed import ITEMS, unpacked
 from armwise.offline.scoring.pairs import Pairs
+from armwise.offline.scoring.rank_or_score import rank_or_score
 from armwise.ranking.order import Floats
 
 Runs = Source | Sequence[Source] | Mapping[str, Source]
 
 _ORDER_SAMPLE = 10_000
+# Of a file with no header.
+_THIRD = Column("third")
 
 
 def name_runs(runs: Runs) -> dict[str, Source]:
@@ -65,9 +68,13 @@ def name_runs(runs: Runs) -> dict[str, Source]:
 
 def read_run(source: Source, name: str) -> tuple[Pairs, tuple[str, ...]]:
     """Ranked lists, as scores of which the highest comes first, and notes on the file."""
-    table = read_cells(source, name, optional=[*SCORES, RANK, RATING, TIME, ITEMS])
+    table = read_cells(source, name, optional=[*SCORES, RANK, RATING, TIME, ITEMS, _THIRD])
     if table.find(ITEM) is None:
         table = unpacked(table)
+    elif not table.has_header and table.find(_THIRD):
+        table = _with_third_named(source, table)
+    elif table.unit == "entry" and table.columns == ["user", "item", "score"]:
+        table = replace(table, notes=_ranks_as_scores(table))
     if column := first_of(table, *SCORES):
         scores = numbers_of(table, column)
         table = replace(table, notes=table.notes + _contrary_ranks(table, column, scores))
@@ -88,8 +95,10 @@ def read_run(source: Source, name: str) -> tuple[Pairs, tuple[str, ...]]:
 
 def read_predictions(source: Source, name: str) -> tuple[Pairs, tuple[str, ...]]:
     """Predicted ratings, and notes on the file. An empty cell is a pair that was not predicted."""
-    table = read_cells(source, name)
+    table = read_cells(source, name, value="prediction")
     table.require(ITEM)
+    if not table.has_header and len(table.columns) == 3:
+        table = _renamed(table, "prediction", "predictions")
     if not first_of(table, *SCORES, RATING):
         _refuse_run(table, "`prediction`")
     column = first_of(table, PREDICTION, *SCORES) or _rating_as_score(table)
@@ -101,6 +110,40 @@ def read_predictions(source: Source, name: str) -> tuple[Pairs, tuple[str, ...]]
         return predictions, table.notes
     note = f"{table.name}: {blank.sum():,} rows with an empty or NaN `{column}` are not predicted."
     return predictions.only(~blank), (*table.notes, note)
+
+
+def _with_third_named(source: Source, table: Table) -> Table:
+    """MS MARCO's runs are `user item rank`, ColBERT's add a score, and others have only that."""
+    kind = rank_or_score(table, _THIRD.name)
+    if kind == "rank":
+        return _renamed(table, kind, "ranks, lowest first")
+    whole = read_cells(source, table.name)
+    if len(whole.columns) > 3:
+        _refuse_run(whole, "`score` or `rank`")
+    if kind == "score":
+        return _renamed(table, kind, "scores, highest first")
+    numbers_of(table, _THIRD)  # names the line of a cell that is no number
+    raise InputError(
+        f"{table.name} has no header, and its third field could be ranks (lowest is best), scores "
+        f"or grades: add the header `user item rank` or `user item score`. If grades, {SWAPPED}"
+    )
+
+
+def _renamed(table: Table, name: str, meaning: str) -> Table:
+    names = [name if column == _THIRD.name else column for column in table.columns]
+    note = f"{table.name} has no header, so its third field is read as {meaning}."
+    return replace(table, arrow=table.arrow.rename_columns(names), notes=(*table.notes, note))
+
+
+def _ranks_as_scores(table: Table) -> tuple[str, ...]:
+    """Nested JSON holds scores by convention, which is said where they look like ranks."""
+    if rank_or_score(table, "score") != "rank":
+        return table.notes
+    return (
+        *table.notes,
+        f"{table.name} is ordered by its numbers, highest first, though they rise as ranks do. "
+        "If they are ranks, give each user a list of items instead.",
+    )
 
 
 def _rating_as_score(table: Table) -> str:
@@ -133,7 +176,8 @@ def _refuse_run(table: Table, wanted: str) -> NoReturn:
     if not table.has_header:
         raise InputError(
             f"{table.name} has {len(table.columns)} fields a line, like judgements, where a TREC "
-            f"run has 6 (user Q0 item rank score name): {SWAPPED}. A table needs a header"
+            f"run has 6 (user Q0 item rank score name) and others 3 (user item rank): {SWAPPED}. "
+            "Any other table needs a header"
         )
     advice = "Rename the column that holds it, or add one"
     if graded := first_of(table, RELEVANCE, RATING, OUTCOME):

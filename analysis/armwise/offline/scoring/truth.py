@@ -15,6 +15,7 @@ from armwise.offline.columns import (
     RATING,
     RELEVANCE,
     TIME,
+    USER,
     others,
     possible_grades,
     unary_notes,
@@ -30,11 +31,15 @@ from armwise.offline.scoring.list_files import (
 )
 from armwise.offline.scoring.packed import LISTED_VALUES, unpacked
 from armwise.offline.scoring.pairs import Pairs
+from armwise.offline.scoring.rank_or_score import rank_or_score
+from armwise.offline.table_shape import without_missing
 
 TRUTH_FORMATS = ("trec", "cisi", "cranfield", "cranfield-graded", "movielens", "grades", "unary")
 
 # No grade is this high, and no rating's epoch time is this low.
 _EPOCH_SECONDS = 1e8
+# Up to this, rising numbers may be grades or Cranfield's codes as well as ranks.
+_LAST_CODE = 5
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,8 @@ def read_truth(
     """Judgements, ratings or clicks. The format is told from the content unless it is given."""
     if truth_format is not None and truth_format not in TRUTH_FORMATS:
         raise InputError(f"no truth format {truth_format!r}: use {', '.join(TRUTH_FORMATS)}")
-    table = read_cells(source, "the truth")
+    table = read_cells(source, "the truth", value="rating" if ratings_first else "score")
+    table = without_missing(table, USER)
     if table.find(ITEM) is None:
         return _packed_truth(table)
     if not table.has_header:
@@ -115,6 +121,8 @@ def _format_of(table: Table) -> str:
         unused = not last.any() and len(pc.unique(table.text("third"))) == 1
         return "cisi" if unused else "trec"
     codes = set(np.unique(numbers_of(table, "third")))
+    if max(codes) > _LAST_CODE and rank_or_score(table, "third") == "rank":
+        raise InputError(f"{table.name} has rising ranks in its third field, like a run: {SWAPPED}")
     if len(codes) == 1 or not codes <= {-1, 1, 2, 3, 4, 5} or codes == {-1, 1}:
         return "grades"
     if -1 in codes:

@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from armwise.errors import InputError
+from armwise.files.names import named
 from armwise.files.tables import Source
 from armwise.model.plan import Plan
 from armwise.offline.recommenders.past_interactions import Dataset, Names, log_dataset, read_dataset
 from armwise.offline.splitting.methods import Fold, folds_of
 from armwise.offline.splitting.scheme import Scheme
 from armwise.reporting.api import Events, event_log
+from armwise.reporting.given_time import given_time
 from armwise.results.backtest import FoldSummary, Method, SplitSummary
 
 KFOLD_FOLDS = 5
@@ -41,7 +43,7 @@ def split(
     events: Events | None = None,
     share: float | None = None,
     folds: int | None = None,
-    at: datetime | str | None = None,
+    at: datetime | str | float | None = None,
     given: int = 0,
     user: str | None = None,
     item: str | None = None,
@@ -59,13 +61,14 @@ def split(
         folds: 1 by default, and 5 for kfold.
         at: By time, the moment from which to hide, in place of `share`.
         given: By users, how many items of each held-out user stay in training.
-        user, item, rating, time: Columns that have unusual names. `rating` may be "none".
+        user, item, rating, time: Columns that have unusual names. The last two may be "none".
         seed: Of the random choices.
     """
     if folds is None:
         folds = KFOLD_FOLDS if by == "kfold" else 1
     scheme = Scheme(by=by, share=share, folds=folds, seed=seed, at=moment_of(at), given=given)
-    dataset = dataset_of(data, events, Names(user=user, item=item, rating=rating, time=time))
+    names = Names(user=user, item=item, rating=rating, time=time)
+    dataset = dataset_of(data, events, names, scheme)
     parts, sizes = [], []
     for fold in folds_of(dataset.interactions, scheme):
         parts.append(Part(dataset.table.take(fold.train.row), dataset.table.take(fold.test.row)))
@@ -74,11 +77,21 @@ def split(
 
 
 def dataset_of(
-    data: Source | None, events: Events | None, names: Names, liked: float | None = None
+    data: Source | None,
+    events: Events | None,
+    names: Names,
+    scheme: Scheme,
+    liked: float | None = None,
 ) -> Dataset:
     """The interactions of whichever source was given."""
     if events is None and data is not None:
-        return read_dataset(data, names)
+        dataset = read_dataset(data, names)
+        if (column := dataset.possible_time) and scheme.goes_by_order:
+            raise InputError(
+                f"{dataset.name} has no `time` column, but {named(column)} could be one: give "
+                f"--time '{column}', or --time none to split without times"
+            )
+        return dataset
     if events is None or data is not None:
         raise InputError("give either a table of ratings or clicks, or `events`")
     if names != Names():
@@ -88,14 +101,9 @@ def dataset_of(
     return log_dataset(event_log(events), Plan().liked if liked is None else liked)
 
 
-def moment_of(at: datetime | str | None) -> datetime | None:
+def moment_of(at: datetime | str | float | None) -> datetime | None:
     """A date or time in UTC, which is also what one without an offset is taken to be in."""
-    if isinstance(at, str):
-        try:
-            at = datetime.fromisoformat(at)
-        except ValueError:
-            raise InputError(f"`at` is {at!r}: write 2026-03-02 or 2026-03-02T09:00Z") from None
-    return at and at.replace(tzinfo=at.tzinfo or UTC).astimezone(UTC)
+    return None if at is None else given_time(at, "at", offset_needed=False)
 
 
 def size_of(fold: Fold) -> FoldSummary:
@@ -120,6 +128,10 @@ def summarise(dataset: Dataset, scheme: Scheme, sizes: Iterable[FoldSummary]) ->
         notes.append(f"Hidden rows are left out where their pair is also in training: {repeats:,}.")
     if data.time is not None and scheme.by != "time":
         notes.append("Training holds rows from after hidden ones. Only a split by time does not.")
+    if data.time is None and scheme.goes_by_order:
+        notes.append("There are no times, so each user's hidden items were drawn at random.")
+    if column := dataset.possible_time:
+        notes.append(f"{named(column)} was not read as the time. If it is, give --time '{column}'.")
     return SplitSummary(
         source=dataset.name,
         rows=len(data),

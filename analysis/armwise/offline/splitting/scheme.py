@@ -46,6 +46,11 @@ class Scheme:
         """The share asked for, or the default."""
         return DEFAULT_SHARE if self.share is None else self.share
 
+    @property
+    def goes_by_order(self) -> bool:
+        """Whether times decide what is hidden, where the data has them."""
+        return self.by in ("time", "last", "leave-one-out") or self.given > 0
+
     def about(self, has_times: bool) -> str:
         """What is hidden, in words."""
         share = f"{self.hidden_share * 100:g}%"
@@ -53,7 +58,9 @@ class Scheme:
         return {
             "time": f"{latest} in time",
             "last": f"the last {share} of each user's items",
-            "leave-one-out": "each user's latest item" if has_times else "one item of each user",
+            "leave-one-out": "each user's latest item"
+            if has_times
+            else "a random item of each user",
             "random": f"a random {share} of the user-item pairs",
             "kfold": f"each of {self.folds} random parts in turn",
             "users": f"a random {share} of the users"

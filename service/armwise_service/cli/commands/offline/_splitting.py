@@ -27,7 +27,8 @@ Share = Annotated[float | None, typer.Option(help="The part to hide; by default 
 At = Annotated[
     str | None,
     typer.Option(
-        metavar="TIME", help="With --by time: hide all from then on, in place of --share."
+        metavar="TIME",
+        help="With --by time: hide all from this time or epoch number on, in place of --share.",
     ),
 ]
 Given = Annotated[
@@ -38,6 +39,10 @@ Given = Annotated[
 ]
 Named = Annotated[
     str | None, typer.Option(metavar="COL", help="The name of that column, if it is unusual.")
+]
+Time = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="The column of times if it has an unusual name, or none."),
 ]
 Rating = Annotated[
     str | None,

@@ -53,7 +53,7 @@ def backtest(
     user: options.Named = None,
     item: options.Named = None,
     rating: options.Rating = None,
-    time: options.Named = None,
+    time: options.Time = None,
     cutoff: Annotated[int | None, typer.Option(help="The length of a list; by default 10.")] = None,
     liked: Annotated[
         float | None, typer.Option(help="The lowest relevant rating; by default 4 of 5.")

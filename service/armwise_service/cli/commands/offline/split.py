@@ -29,7 +29,7 @@ def split(
     user: options.Named = None,
     item: options.Named = None,
     rating: options.Rating = None,
-    time: options.Named = None,
+    time: options.Time = None,
     seed: Seed = 0,
     kind: Annotated[
         Literal["csv", "parquet"], typer.Option("--format", help="The format of the files.")
