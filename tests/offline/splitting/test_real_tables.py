@@ -61,6 +61,12 @@ def test_a_third_field_is_told_by_its_values_and_the_guess_is_said(tmp_path, fie
     assert f"read as `user`, `item`, `{name}`" in made.summary.notes[0]
 
 
+def test_a_name_with_a_space_is_not_cut_into_an_item_and_a_third_field(tmp_path):
+    (tmp_path / "data").write_text("u1 The Matrix\nu1 Top Gun\nu2 The Thing\n")
+    with pytest.raises(InputError, match="line 1: `third` is 'Matrix'"):
+        offline.split(tmp_path / "data", "random")
+
+
 def test_a_header_of_unknown_names_is_not_taken_for_a_row(tmp_path):
     data = written(tmp_path, "who\twhat\tseen\n", "\t", fields=(0, 1, 3))
     with pytest.raises(InputError, match="line 1 looks like a header"):

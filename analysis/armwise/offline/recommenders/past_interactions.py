@@ -148,6 +148,8 @@ def _with_fields_named(table: Table, names: Names) -> Table:
         refuse_narrow_matrix(table)
     if "third" in fields and "third" not in (names.rating, names.time):
         is_time, is_rating = possible_times(table, ["third"]), possible_grades(table, ["third"])
+        if not is_time:  # words there may be the rest of an item's name, cut at a space
+            table.numbers("third", blank_ok=True)
         fields[2] = "time" if is_time else "rating" if is_rating else "third"
     note = f"{table.name} has no header, so its fields are read as {listed(fields)}."
     return replace(table, arrow=table.arrow.rename_columns(fields), notes=(*table.notes, note))
