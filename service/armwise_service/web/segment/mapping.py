@@ -29,7 +29,7 @@ from armwise.model.values import (
     optional_identity,
     required_identity,
 )
-from armwise_service.web.exposures import is_our_id
+from armwise_service.web.exposures import is_our_id, new_id
 from armwise_service.web.segment import properties as read
 
 # matches.sql knows a list with no request of its own by this.
@@ -89,22 +89,35 @@ def events_of(message: Message, time: datetime) -> tuple[Event | None, Identify 
     """Its event, and the link between its two ids. It may have neither."""
     if message.type is None:
         raise InputError("`type` is missing: send track, identify, alias, page or screen")
-    id, alias, link = message.message_id, message.anonymous_id, None
-    user = optional_identity(message.user_id, "userId")
+    id, kind = optional_identity(message.message_id, "messageId"), kind_of(message)
+    user, alias = _ids(message)
+    if user is None:
+        if kind is None:
+            return None, None
+        raise InputError("`userId` and `anonymousId` are both missing, or are no ids")
+    # What is checked already is set afterwards, so that the event does not check it again.
+    event = link = None
+    if kind in _MAKERS:
+        event = _MAKERS[kind](message, user)
+        event.id, event.time = id, time
+        if kind in _KEEP_PROPERTIES:
+            event.properties = read.kept(message.properties)
+    if alias is not None:
+        link = Identify(user=user, alias=alias)
+        link.id, link.time = id, time
+    return event, link
+
+
+def _ids(message: Message) -> tuple[str | None, str | None]:
+    """The user, and another id of theirs."""
     if message.type == "alias":
         previous = clean_user(_given(message.previous_id, "previousId"), "previousId")
-        user = clean_user(_given(message.user_id, "userId"), "userId")
-        return None, Identify(user=user, id=id, time=time, alias=previous)
-    if alias is not None and (alias := optional_identity(alias, "anonymousId")):
-        if user is None:
-            user = alias
-        elif alias != user:
-            link = Identify(user=user, id=id, time=time, alias=alias)
-    if (kind := kind_of(message)) is None:
-        return None, link
-    if user is None:
-        raise InputError("`userId` and `anonymousId` are both missing, or are no ids")
-    return (None if kind is Identify else _MAKERS[kind](message, user, id, time)), link
+        return clean_user(_given(message.user_id, "userId"), "userId"), previous
+    user = optional_identity(message.user_id, "userId")
+    if message.anonymous_id is None:
+        return user, None
+    alias = optional_identity(message.anonymous_id, "anonymousId")
+    return (alias, None) if user in (None, alias) else (user, alias)
 
 
 @lru_cache(maxsize=1024)
@@ -118,88 +131,63 @@ def _given(value: str | int | None, field: str) -> str | int:
     return value
 
 
-def _visit(_: Message, user: str, id: str | None, time: datetime) -> Event:
-    return Visit(user=user, id=id, time=time)
+def _visit(_: Message, user: str) -> Event:
+    return Visit(user=user)
 
 
-def _viewed_list(message: Message, user: str, id: str | None, time: datetime) -> Event:
+def _viewed_list(message: Message, user: str) -> Event:
     viewed = read.viewed_list(message.properties)
     request = optional_identity(viewed.request, "properties.request")
-    if request is not None and is_our_id(request):
+    event: Event
+    if request is None:
+        # It may be a list that Armwise served, so it counts for no test.
+        request = f"{VIEWED}{message.message_id or new_id()}"
+        event = Impression(user=user, request=request, items=viewed.items)
+    elif is_our_id(request):
         # Its impression is on record, or on its way, and nothing may compete with that.
-        name = str(message.event)
-        return Action(
-            user=user, id=id, time=time, properties=viewed.kept, name=name, request=request
+        event = Action(user=user, name=str(message.event), request=request)
+    else:
+        event = Impression(
+            user=user,
+            request=request,
+            items=viewed.items,
+            experiment=viewed.experiment,
+            placement=viewed.placement,
         )
-    return Impression(
-        user=user,
-        id=id,
-        time=time,
-        properties=viewed.kept,
-        request=request or f"{VIEWED}{id or time.isoformat()}",
-        items=viewed.items,
-        # With no request it may be a list that Armwise served, so it counts for no test.
-        experiment=request and viewed.experiment,
-        placement=request and viewed.placement,
-    )
+    if viewed.list_id is not None:
+        event.properties = viewed.kept
+    return event
 
 
-def _click(message: Message, user: str, id: str | None, time: datetime) -> Event:
+def _click(message: Message, user: str) -> Event:
     clicked = read.clicked(message.properties)
-    return Click(
-        user=user,
-        id=id,
-        time=time,
-        properties=read.kept(message.properties),
-        item=clean_id(_given(clicked.item, "properties.product_id"), "properties.product_id"),
-        request=clicked.request,
-        experiment=clicked.experiment,
-    )
+    if (item := clicked.item) is None:
+        raise InputError("`properties.product_id` is missing")
+    return Click(user=user, item=item, request=clicked.request, experiment=clicked.experiment)
 
 
-def _order(message: Message, user: str, id: str | None, time: datetime) -> Event:
-    order = read.order(message.properties)
-    return Conversion(
-        user=user,
-        id=id,
-        time=time,
-        properties=read.kept(message.properties),
-        order=order.id,
-        value=order.amount,
-        currency=order.currency,
-        lines=order.lines[:MAX_SLATE_ITEMS] or None,
-    )
+def _order(message: Message, user: str) -> Event:
+    id, amount, currency, lines = read.order(message.properties)
+    first_lines = lines[:MAX_SLATE_ITEMS] or None
+    return Conversion(user=user, order=id, value=amount, currency=currency, lines=first_lines)
 
 
-def _refund(message: Message, user: str, id: str | None, time: datetime) -> Event:
-    order = read.order(message.properties, is_refund=True)
+def _refund(message: Message, user: str) -> Event:
+    order, field = read.order(message.properties, is_refund=True), "properties.order_id"
     if order.amount is None:
         raise InputError("`properties.total` is missing: send the amount that was given back")
-    return Refund(
-        user=user,
-        id=id,
-        time=time,
-        properties=read.kept(message.properties),
-        order=required_identity(_given(order.id, "properties.order_id"), "properties.order_id"),
-        value=order.amount,
-    )
+    id = required_identity(_given(order.id, field), field)
+    return Refund(user=user, order=id, value=order.amount)
 
 
-def _action(message: Message, user: str, id: str | None, time: datetime) -> Event:
+def _action(message: Message, user: str) -> Event:
+    name = clean_id(_given(message.event, "event"), "event")
     item, request, value = read.action(message.properties)
-    return Action(
-        user=user,
-        id=id,
-        time=time,
-        properties=read.kept(message.properties),
-        name=clean_id(_given(message.event, "event"), "event"),
-        item=item,
-        request=request,
-        value=value,
-    )
+    return Action(user=user, name=name, item=item, request=request, value=value)
 
 
-_MAKERS: dict[type[BaseEvent], Callable[[Message, str, str | None, datetime], Event]] = {
+_KEEP_PROPERTIES = frozenset({Click, Conversion, Refund, Action})
+_MAKERS: dict[type[BaseEvent] | None, Callable[[Message, str], Event]] = {
     Visit: _visit,
     Impression: _viewed_list,
     Click: _click,
