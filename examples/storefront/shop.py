@@ -19,7 +19,7 @@ http = urllib3.PoolManager(headers={"Authorization": f"Bearer {app.config['APP_K
 
 
 # Armwise: a call that fails gives None, and the shop goes on.
-def armwise(path: str, retries: urllib3.Retry | bool = False, **body: Any) -> Any:
+def armwise(path: str, retries: urllib3.Retry | bool = False, /, **body: Any) -> Any:
     with suppress(urllib3.exceptions.HTTPError, ValueError):
         return http.request("POST", app.config["URL"] + path, json=body, retries=retries).json()
 

@@ -7,15 +7,15 @@ from importlib.resources import files
 import msgspec
 from werkzeug.http import parse_etags
 
-from armwise.model.events import Click, Impression, type_name
 from armwise.model.values import Id, clean_id
 from armwise_service.log.base import LogUnavailableError
-from armwise_service.log.batches import encode_batch
+from armwise_service.web.accepting import accept
 from armwise_service.web.bodies import decode
 from armwise_service.web.browser.origins import is_from_another_origin, named_origins
 from armwise_service.web.browser.tokens import unseal
 from armwise_service.web.error_replies import RefusalError, refusal_for
 from armwise_service.web.exposures import RecentExposures
+from armwise_service.web.intake import Intake
 from armwise_service.web.route import PROBLEMS, Call, Reply, Route
 from armwise_service.web.runtime import Runtime
 
@@ -91,19 +91,14 @@ def _log(sent: BrowserEvent, runtime: Runtime) -> None:
     grant = unseal(sent.token, runtime.keys.by_role["app"], now, lifetime)
     events = grant.events(None if sent.item is None else clean_id(sent.item, "item"), now)
     seconds = now.timestamp()
-    if new := [event for event in events if not _stored.has(hash(event.id), seconds)]:
-        _store(new, runtime)
-        for event in new:
-            _stored.add(hash(event.id), seconds)
-
-
-def _store(events: list[Impression | Click], runtime: Runtime) -> None:
+    new = [event for event in events if not _stored.has(hash(event.id), seconds)]
     try:
-        runtime.storage.log.append(encode_batch(events))
+        accept(Intake([*new]), runtime, now)
     except LogUnavailableError:
         # Its own message may name the log's address, which is not for the public.
         raise RefusalError(503, "the log is unavailable, so send the same again") from None
-    runtime.traffic.events({type_name(event): 1 for event in events}, {})
+    for event in new:
+        _stored.add(hash(event.id), seconds)
 
 
 ROUTES = (
