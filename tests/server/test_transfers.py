@@ -71,7 +71,7 @@ def test_what_was_uploaded_comes_back_and_a_dry_run_does_not(service, tmp_path):
     armwise("export", "--url", service.url, "--type", "conversion", "--out", "o.parquet", **laptop)
     orders = pyarrow.parquet.read_table(tmp_path / "o.parquet", columns=["user", "value"])
     assert orders.to_pylist() == [{"user": "u", "value": 9.5}]
-    assert os.listdir(tmp_path) == ["o.parquet"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "o.parquet"]
     assert uploads_on_disk(service) == []
     for maps in (Path(f"/proc/{pid}/maps") for pid in service.web_worker_pids()):
         assert not maps.exists() or not any(n in maps.read_text() for n in ("duckdb", "pyarrow"))

@@ -108,7 +108,7 @@ def test_some_of_the_products_never_pass_for_the_whole_order():
 
 def test_a_refund_may_be_negative_and_a_placeholder_is_no_order_id():
     assert fields_of(track("Order Refunded", orderId="o", total=-4))["value"] == 4
-    for placeholder in ("undefined", "0", 0, ""):
+    for placeholder in ("undefined", "N/A", "(not set)", ""):
         assert "order" not in fields_of(track("Order Completed", order_id=placeholder, total=1))
 
 

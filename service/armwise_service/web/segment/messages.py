@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -22,24 +22,36 @@ from armwise_service.web.segment.mapping import Message, events_of, kind_of, tim
 # batch once it is past 4 MiB, and its last message may be as large again.
 MAX_BYTES = 9 * 2**20
 MAX_MESSAGES = 20_000
+# Segment's largest batch. A body of this size cannot swell much when it is decoded whole.
+_DECODED_WHOLE_BYTES = 500 * 2**10
+
+_Messages = Sequence[Message | bytes | msgspec.Raw]
 
 
-class _Envelope(msgspec.Struct, rename="camel"):
-    batch: msgspec.Raw = msgspec.Raw()
+class _Sender(msgspec.Struct, rename="camel", kw_only=True):
     write_key: Any = None
     sent_at: Any = None
 
 
-class Body(NamedTuple):
-    """The messages of a request, each still as JSON."""
+class _Envelope(_Sender):
+    batch: msgspec.Raw = msgspec.Raw()
 
-    messages: Sequence[bytes | msgspec.Raw]
+
+class _SoundBatch(_Sender):
+    batch: Annotated[list[Message], msgspec.Meta(max_length=MAX_MESSAGES)]
+
+
+class Body(NamedTuple):
+    """The messages of a request, decoded or still as JSON."""
+
+    messages: _Messages
     is_batch: bool
     write_key: str | None = None
     sent_at: datetime | None = None
 
 
 _ENVELOPE, _MESSAGE = msgspec.json.Decoder(_Envelope), msgspec.json.Decoder(Message)
+_SOUND_BATCH = msgspec.json.Decoder(_SoundBatch)
 
 
 def split(text: bytes) -> Body:
@@ -60,10 +72,10 @@ def take_in(body: Body, default_type: str | None, now: datetime) -> Intake:
     """Map each message. Two ids are linked once for the whole body, at their earliest time."""
     intake, latest = Intake(), now + MAX_AHEAD
     links: dict[tuple[str, str], tuple[datetime, Identify]] = {}
-    for index, text in enumerate(body.messages):
+    for index, sent in enumerate(body.messages):
         message = None
         try:
-            message = decode(_MESSAGE, text)
+            message = sent if isinstance(sent, Message) else decode(_MESSAGE, sent)
             message.type = message.type or default_type
             time = time_of(message, body.sent_at, now)
             if time > latest:
@@ -87,18 +99,25 @@ def take_in(body: Body, default_type: str | None, now: datetime) -> Intake:
 
 
 def _split(text: bytes) -> Body:
+    if len(text) <= _DECODED_WHOLE_BYTES:
+        with suppress(InputError):  # one pass in place of three, for nearly every batch
+            sound = decode(_SOUND_BATCH, text)
+            return _body(sound, sound.batch, is_batch=True)
     if text.lstrip().startswith(b"["):
         return Body(_elements(text), is_batch=True)
     envelope = decode(_ENVELOPE, text)
-    key = envelope.write_key if isinstance(envelope.write_key, str) else None
     if not envelope.batch:
-        return Body([text], is_batch=False, write_key=key)
+        return _body(envelope, [text], is_batch=False)
     if memoryview(envelope.batch)[0] != ord("["):
         raise InputError("`batch` must be an array of messages")
-    sent_at = None
+    return _body(envelope, _elements(envelope.batch), is_batch=True)
+
+
+def _body(sender: _Sender, messages: _Messages, *, is_batch: bool) -> Body:
+    key, sent_at = sender.write_key if isinstance(sender.write_key, str) else None, None
     with suppress(InputError, msgspec.ValidationError):  # then the times stay as they are
-        sent_at = clean_instant(msgspec.convert(envelope.sent_at, datetime), "sentAt")
-    return Body(_elements(envelope.batch), is_batch=True, write_key=key, sent_at=sent_at)
+        sent_at = clean_instant(msgspec.convert(sender.sent_at, datetime), "sentAt")
+    return Body(messages, is_batch, key, sent_at)
 
 
 def _elements(array: bytes | msgspec.Raw) -> Sequence[msgspec.Raw]:

@@ -4,6 +4,7 @@ Only what an event cannot do without may cost it. Numbers may be sent as text.
 """
 
 from contextlib import suppress
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
@@ -23,6 +24,7 @@ from armwise.model.values import (
 from armwise_service.web.bodies import decode
 
 T = TypeVar("T")
+_PRODUCT_ID = attrgetter("product_id")
 
 # Events check the length of their ids themselves.
 if TYPE_CHECKING:
@@ -75,10 +77,16 @@ class ViewedList(msgspec.Struct, gc=False):
             raise InputError("`properties.products` is missing")
         products = self.products[:MAX_SLATE_ITEMS]
         # Lists are most of the traffic, and nearly all their products have a `product_id`.
-        items = [p.product_id or p.item if isinstance(p, _Product) else p for p in products]
+        items: list[Any]
+        try:
+            if all(items := list(map(_PRODUCT_ID, products))):
+                return items
+        except AttributeError:  # there are bare ids
+            pass
+        items = [one.item if isinstance(one, _Product) else one for one in products]
         if None in items:
             raise InputError("one of `properties.products` has no `product_id` or `sku`")
-        return items  # type: ignore[return-value]
+        return items
 
     @property
     def kept(self) -> JsonObject | None:
