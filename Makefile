@@ -38,7 +38,7 @@ redis:
 
 tools: redis  ## Install the other programs that tests drive
 	scripts/install-programs chromium java node npm openssl weed \
-		docker-compose kustomize prometheus promtool wrk
+		docker-compose kustomize postgres prometheus promtool wrk
 
 lock: install  ## Resolve pyproject.toml into requirements.lock
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \

@@ -9,13 +9,16 @@ from pathlib import Path
 
 from benchmarks.speed.figures import Options, WrongResultError
 from benchmarks.speed.rows import (
+    compare,
     freshness,
+    importing,
     ingest,
     offline,
     recommending,
     refreshing,
     reports,
     s3,
+    segment,
     serving,
 )
 
@@ -25,6 +28,8 @@ ROWS = {
     "recommend": recommending.added_latency,
     "failing-arm": recommending.failing_arm,
     "events": ingest.events,
+    "segment": segment.batches,
+    "import": importing.against_a_copy,
     "archiving": ingest.archiving,
     "report": reports.against_pandas,
     "refresh": refreshing.after_an_hour,
@@ -33,6 +38,7 @@ ROWS = {
     "freshness": freshness.report_ages,
     "s3": s3.requests,
     "offline": offline.against_pytrec_eval,
+    "compare": compare.against_tea_tasting,
     "shapes": reports.shapes,
     "large": reports.ten_times_the_log,
     "large-refresh": refreshing.ten_times_the_log,

@@ -32,12 +32,12 @@ def serve(route, url, key, seconds, *, placements=1, rate=None):
     return _run("serve", f"{url}/v1/{route}", key, seconds, connections, arguments)
 
 
-def events(url, key, seconds, bodies):
+def events(url, key, seconds, bodies, route="events"):
     """Post the bodies in turn, flat out. A rejected event counts as an error."""
     with tempfile.NamedTemporaryFile(prefix="armwise-bench-") as file:
         file.write(b"\n".join(bodies))
         file.flush()
-        return _run("events", f"{url}/v1/events", key, seconds, CONNECTIONS, [file.name])
+        return _run("events", f"{url}/v1/{route}", key, seconds, CONNECTIONS, [file.name])
 
 
 def _run(script, url, key, seconds, connections, arguments):

@@ -63,7 +63,7 @@ spec:
           # No limit on CPU, as throttling would hold up the app.
           resources:
             requests: {cpu: 500m, memory: 384Mi}
-            limits: {memory: 1Gi}
+            limits: {memory: 2Gi}  # half is for `import --url`
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -76,7 +76,7 @@ spec:
         - name: keys
           secret: {secretName: armwise-keys, defaultMode: 0440}
         - name: tmp
-          emptyDir: {sizeLimit: 256Mi}
+          emptyDir: {sizeLimit: 2Gi}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:

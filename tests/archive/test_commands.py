@@ -1,7 +1,6 @@
 """import, export and forget, as their user runs them."""
 
 import dataclasses
-import json
 import re
 import shlex
 import shutil
@@ -10,43 +9,24 @@ from typing import get_args
 
 import duckdb
 import pytest
-from typer.testing import CliRunner
 
 from armwise.errors import InputError
 from armwise.model.columns import EVENT_SCHEMA
-from armwise_service.cli.main import app
 from armwise_service.log.base import TableName
 from armwise_service.log.batches import encode_batch
 from armwise_service.log.definitions import read_log
 from armwise_service.log.redis_keys import STREAMS, table_key
 from armwise_service.log.redis_url import parse_redis_url
 from armwise_service.settings import Settings
+from tests.archive.commands import armwise, exported
 from tests.archive.test_parsing import EVERY_FIELD
 from tests.support.docs import code_block
 from tests.support.needs import ROOT
 from tests.support.redis import client
 from tests.support.stored import NOON, archive_now, batch, define, event, stored_ids, stored_rows
 
+__all__ = ["armwise"]
 HISTORY = "type,user,time\nvisit,ann,2026-03-02T12:00:00Z\nvisit,ann,2026-03-02T12:00:00Z\n"
-
-
-@pytest.fixture
-def armwise(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    unset = dict.fromkeys(Settings().environment())
-
-    def run(*arguments, data="data"):
-        done = CliRunner().invoke(
-            app, arguments, env=unset | {"ARMWISE_DATA": data}, catch_exceptions=False
-        )
-        assert done.exit_code == 0, done.output
-        return done.stdout
-
-    return run
-
-
-def exported(armwise, *arguments, **where):
-    return [json.loads(line) for line in armwise("export", *arguments, **where).splitlines()]
 
 
 def test_a_file_imported_twice_counts_once_and_two_equal_rows_in_it_twice(armwise, tmp_path):
@@ -65,12 +45,12 @@ def test_rows_keep_their_own_moments_while_an_experiment_runs(armwise, tmp_path,
     assert received == [NOON, NOON, NOON + timedelta(1)]
 
 
-def test_one_bad_row_imports_nothing_and_is_named(armwise, tmp_path, embedded):
+def test_one_bad_row_stops_a_strict_import_and_is_named(armwise, tmp_path, embedded):
     tomorrow = datetime.now(UTC) + timedelta(1)
     (tmp_path / "good.csv").write_text(HISTORY)
     (tmp_path / "bad.jsonl").write_bytes(batch(1) + batch(2, time=tomorrow))
     with pytest.raises(InputError, match=r"nothing was imported: .*bad\.jsonl, line 2.*time"):
-        armwise("import", "good.csv", "bad.jsonl")
+        armwise("import", "good.csv", "bad.jsonl", "--strict")
     with pytest.raises(InputError, match=r"absent\.csv"):
         armwise("import", "good.csv", "absent.csv")
     assert stored_ids(embedded.settings) == []
@@ -179,7 +159,7 @@ def test_the_query_in_the_docs_counts_each_event_once(armwise, open_storage):
 
 
 def test_the_docs_name_every_setting_redis_key_and_column():
-    page = (ROOT / "docs" / "storage.md").read_text()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("storage.md", "http.md"))
     flags = ["--" + field.name.replace("_", "-") for field in dataclasses.fields(Settings)]
     names = [*flags, *map(table_key, get_args(TableName)), STREAMS[0], *EVENT_SCHEMA.names]
     assert [name for name in names if f"`{name}`" not in page] == []

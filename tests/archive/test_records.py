@@ -17,7 +17,6 @@ from armwise.results.report import Report
 from armwise_service.archive import place
 from armwise_service.archive.backup import back_up
 from armwise_service.archive.erasure import forget
-from armwise_service.archive.importing import import_files
 from armwise_service.archive.last_reports import LastReports, read_archived
 from armwise_service.archive.place import Place
 from armwise_service.archive.reporting import make_report
@@ -34,6 +33,7 @@ from tests.support.stored import (
     archive_of,
     batch,
     define,
+    import_file,
     record_of,
     refresh_now,
     shoppers,
@@ -180,7 +180,7 @@ def test_a_look_that_no_worker_has_taken_is_taken_before_the_past_changes(
     one_look_test(embedded)
     if command == "import":
         (tmp_path / "more.jsonl").write_bytes(encode_batch(shoppers(101, (101, 0))))
-        import_files(embedded, archive_of(embedded), [tmp_path / "more.jsonl"], print)
+        import_file(embedded, archive_of(embedded), tmp_path / "more.jsonl")
     else:
         forget(embedded, archive_of(embedded), "feed-b0")
     [taken] = record_of(embedded).looks
@@ -191,7 +191,7 @@ def test_history_that_is_imported_in_parts_is_not_judged_between_them(embedded, 
     created = {"at": datetime.now(UTC) - timedelta(2), "action": "create", "revision": 1}
     one_look_test(embedded, stop=NOON + timedelta(9), history=[created])
     (tmp_path / "more.jsonl").write_bytes(batch(1))
-    import_files(embedded, archive_of(embedded), [tmp_path / "more.jsonl"], print)
+    import_file(embedded, archive_of(embedded), tmp_path / "more.jsonl")
     assert record_of(embedded) == Record()
 
 
@@ -208,7 +208,7 @@ def test_nobody_reads_half_of_an_import(storage, tmp_path, monkeypatch):
     (tmp_path / "past.jsonl").write_bytes(batch(1) + batch(2, day=1))
     monkeypatch.setattr(Place, "publish", publish_with_a_reader_between)
     with ThreadPoolExecutor() as pool:
-        import_files(storage, archive, [tmp_path / "past.jsonl"], print)
+        import_file(storage, archive, tmp_path / "past.jsonl")
     assert reading[0].result() == ["1", "2"]
 
 

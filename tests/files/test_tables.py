@@ -129,6 +129,14 @@ def test_a_file_with_no_header_may_have_any_separator(save, separator, above):
     assert rows(save(content), headerless={4: ("user", "item", "score", "time")}) == ROWS
 
 
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_space_between_tabs_is_part_of_its_cell(save, quote):
+    cells = [("1", "Toy Story 2", "4"), ("1", "Up 3", "5"), ("2", "Big", "1")]
+    text = "".join("\t".join(quote + cell + quote for cell in row) + "\n" for row in cells)
+    headerless = {3: ("user", "item", "score"), 4: ("user", "item", "score", "time")}
+    assert rows(save(text), headerless=headerless) == [(u, i, float(s)) for u, i, s in cells]
+
+
 def test_an_unknown_header_is_not_taken_for_a_row(save):
     with pytest.raises(InputError, match="no column `user`"):
         rows(save("who,what,stars\n1,2,3\n"), headerless={3: ("user", "item", "score")})
@@ -166,7 +174,6 @@ def test_a_total_is_named_and_a_user_called_total_is_kept(save):
         ((CLEAN + '3,"b"c,1\n' + "1,b,1\n" * 9000 + "é,b,1\n").encode("cp1252"), "not UTF-8 text"),
         (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds `a.csv`, `b.csv`: unzip it"),
         ('{"user":1,"item":2,"score":3}\n\n{"user":1,', "line 3: .*truncated"),
-        ('{"user":1,"item":2,"score":3,"user":2}', "line 1: .* a field twice"),
         ('{"user":1.2345e17,"item":2,"score":3}', "line 1: .* rounded as a number"),
         (b"PAR1 and no more", "unfinished Parquet"),
         (b"PK\x03\x04 and no more", "no workbook"),

@@ -62,7 +62,11 @@ class User:
         self.closes = min(entered + window, end)
         orders = {}
         for e in sorted(self.all("conversion"), key=lambda e: (e["received"], e["time"])):
-            key = (e.get("goal", "purchase"), e.get("order") or id(e))
+            key = (
+                e.get("goal", "purchase"),
+                e.get("order") or id(e),
+                e.get("order") == "0" and e["time"],
+            )
             if orders.setdefault(key, e)["value"] is None and e["time"] < end:
                 orders[key] = orders[key] | {"value": e["value"]}
         self.conversions = list(orders.values())

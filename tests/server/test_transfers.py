@@ -141,3 +141,18 @@ def test_bad_requests_are_refused_by_name(service, monkeypatch):
     monkeypatch.setenv("ARMWISE_ADMIN_KEY", service.keys["read"])
     with pytest.raises(InputError, match="check ARMWISE_ADMIN_KEY"):
         list(download_events(service.url, NOWHERE, "csv", []))
+
+
+def test_a_laptop_imports_a_table_as_it_is_and_again_only_what_is_new(service, tmp_path):
+    rows = ["buyer,date,order,amount", "b,2026-03-02,1,5", "b,2026-03-02,1,7", "c,soon,2,1"]
+    (tmp_path / "orders.csv").write_text("\n".join(rows))
+    options = ["--type", "purchase", "--column", "user=buyer", "--url", service.url, "--json"]
+    env = {"ARMWISE_ADMIN_KEY": service.keys["admin"]}
+    first, again = (
+        json.loads(armwise("import", "orders.csv", *options, env=env, cwd=tmp_path).stdout)
+        for _ in range(2)
+    )
+    assert (first["events"], first["revenue"], first["bad"]) == (1, {"": 12}, 1)
+    assert first["bad_examples"][0].startswith("orders.csv, line 4: `date` is 'soon'")
+    assert (again["events"], again["known"]) == (0, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["orders.csv"]

@@ -12,12 +12,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from armwise.files.events import EventMapping
+from armwise.files.problems import Problems
 from armwise.model.columns import EVENT_SCHEMA, to_table, with_columns
 from armwise.model.events import Event
 from armwise.model.experiment import Experiment
 from armwise_service.archive import place
 from armwise_service.archive.archive import Archive
 from armwise_service.archive.archiver import Archiver
+from armwise_service.archive.importing import Reading, import_events
 from armwise_service.archive.place import Place
 from armwise_service.archive.snapshot import snapshot
 from armwise_service.log.batches import encode_batch
@@ -200,3 +203,7 @@ def shoppers(users, buyers, key="feed", start=NOON, days=1):
                 when = dict.fromkeys(when, entry + timedelta(seconds=1))
                 events.append(event("order", "conversion", user, value=10 + n % 7, **when))
     return events
+
+
+def import_file(storage, archive, path):
+    import_events(storage, archive, Reading([path], EventMapping(), Problems(), True, print))

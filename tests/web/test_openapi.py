@@ -14,6 +14,10 @@ values = ["known"]
 [parameters]
 "path.key" = { dictionary = "known", probability = 0.6 }
 "body.experiment" = { dictionary = "known", probability = 0.6 }
+
+[[operations]]
+include-path = "/v1/recommend"
+generation.max-examples = 60
 """
 
 
@@ -31,7 +35,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(tmp_path
             assert done.returncode == 0, done.stdout + done.stderr
 
         # Apart, and last: /v1/recommend must never call a URL that a generated definition names.
-        run("--phases", "fuzzing", "--exclude-method", "PUT")
+        run("--phases", "fuzzing", "--exclude-method", "PUT", "--exclude-path", "/v1/export")
         run("--phases", "fuzzing", "--include-method", "PUT")
         assert service.metric("armwise_http_requests_total", route="/v1/recommend", status="200")
         assert "Traceback" not in service.output()

@@ -8,7 +8,6 @@ import pytest
 
 from armwise_service.archive.compaction import compact
 from armwise_service.archive.erasure import forget
-from armwise_service.archive.importing import import_files
 from armwise_service.archive.snapshot import DataSnapshot
 from armwise_service.log.batches import encode_batch
 from armwise_service.settings import Settings
@@ -21,6 +20,7 @@ from tests.support.stored import (
     archive_of,
     batch,
     define,
+    import_file,
     refresh_now,
     shoppers,
     work_now,
@@ -105,7 +105,7 @@ def test_an_erasure_or_import_of_its_people_counts_until_it_is_redone(shop, tmp_
     forget(shop, archive_of(shop), "other-b3")
     assert outdated(shop) == ["other"]
     (tmp_path / "more.jsonl").write_bytes(batch(9, user="account", day=-3))
-    import_files(shop, archive_of(shop), [tmp_path / "more.jsonl"], print)
+    import_file(shop, archive_of(shop), tmp_path / "more.jsonl")
     assert outdated(shop) == KEYS
     assert refresh_now(shop)
     assert outdated(shop) == []

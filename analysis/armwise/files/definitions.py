@@ -37,15 +37,16 @@ _SLIPS = {
 
 def read_experiment(path: FilePath) -> Experiment:
     """The experiment in a file, with its pauses and history where the file has them."""
-    return _read(path, Experiment, "a definition needs `key`, `control` and two [[arms]]")
+    return read_fields(path, Experiment, "a definition needs `key`, `control` and two [[arms]]")
 
 
 def read_placement(path: FilePath) -> Placement:
     """The placement in a file."""
-    return _read(path, Placement, "a placement needs a `name` and a [default]")
+    return read_fields(path, Placement, "a placement needs a `name` and a [default]")
 
 
-def _read(path: FilePath, kind: type[T], needs: str) -> T:
+def read_fields(path: FilePath, kind: type[T], needs: str) -> T:
+    """A file of TOML or JSON as a checked value. `needs` says what an empty file lacks."""
     if not (fields := _load(path)):
         raise InputError(f"{path} is empty: {needs}")
     try:

@@ -43,3 +43,8 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     """Some names for a message."""
     shown = ", ".join(map(named, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def plural(amount: float, noun: str) -> str:
+    """`1 user` or `2,000 users`."""
+    return f"{amount:,.12g} {noun}{'' if amount == 1 else 's'}"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import SupportsInt
 
 from armwise.errors import InputError
 
@@ -24,6 +25,17 @@ class Problems:
     notes: list[str] = field(default_factory=list)
     # The bad rows by the type of event that they name.
     types: Counter[str] = field(default_factory=Counter)
+    # The sound rows by their type, and those that were left out on purpose by what they are.
+    read: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    # The names in a table that are no type of ours, and became actions.
+    actions: set[str] = field(default_factory=set)
+    # Field -> the column that it was read from.
+    columns: dict[str, str] = field(default_factory=dict)
+    # Events that were stored already, or that an earlier file had.
+    known: int = 0
+    # Why the rest of a file cannot be trusted.
+    refusal: str | None = None
 
     def add(self, message: str, event_type: str = "") -> None:
         """Record one bad row."""
@@ -38,13 +50,39 @@ class Problems:
         if message not in self.notes:
             self.notes.append(message)
 
+    def skip(self, what: str, rows: SupportsInt) -> None:
+        """Record rows that were left out on purpose."""
+        if int(rows):
+            self.skipped[what] += int(rows)
+
     def include(self, other: "Problems") -> None:
         """Add another file's problems to these."""
         self.count += other.count
         self.types += other.types
+        self.read += other.read
+        self.skipped += other.skipped
+        self.actions |= other.actions
+        self.columns |= other.columns
+        self.refusal = self.refusal or other.refusal
         self.examples = (self.examples + other.examples)[:EXAMPLES]
         for message in other.notes:
             self.note(message)
+
+    def why_too_many(self, name: str) -> str | None:
+        """A message if a file, or one type of event in it, has too many bad rows."""
+        if self.count and not (self.read or self.skipped):
+            return self.examples[0]
+        # Purchases may all be bad and yet be few among the impressions.
+        counts = {"rows of": (self.count, self.read.total())}
+        counts |= {f"{kind} events in": (bad, self.read[kind]) for kind, bad in self.types.items()}
+        for what, (bad, sound) in counts.items():
+            if too_many(bad, bad + sound):
+                return (
+                    f"{bad:,} of the {bad + sound:,} {what} {name} are not valid, too many to go "
+                    "by the rest unless you give --skip-bad. "
+                    f"The first bad row is {self.examples[0]}"
+                )
+        return None
 
     def summary(self) -> str:
         """The named rows, and how many more there are."""

@@ -1,9 +1,12 @@
 """Events as one Arrow table: the archive's columns, and what every query reads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date, timedelta
+from itertools import pairwise
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from armwise.model.events import BaseEvent, Event, type_name
@@ -50,6 +53,9 @@ EVENT_SCHEMA = pa.schema(
     }
 )
 JSON_COLUMNS = ("attributes", "properties")
+GROUP_ROWS = 122_880  # DuckDB's own row group
+_GROUP_BYTES = 64 << 20
+_MICROS_A_DAY = 86_400_000_000
 _FIRST_COLUMNS = EVENT_SCHEMA.get_field_index("properties") + 1
 
 _STORED_AS: dict[str, Callable[[Any], Any]] = {
@@ -85,14 +91,43 @@ def with_columns(stored: pa.Table, names: Sequence[str] = EVENT_SCHEMA.names) ->
     )
 
 
-def from_table(table: pa.Table | pa.RecordBatch) -> Iterator[Event]:
-    """The events that a table of EVENT_SCHEMA holds."""
+def by_day(events: pa.Table) -> Iterator[tuple[date, pa.Table]]:
+    """The events of each day in UTC, in their order."""
+    days = np.asarray(events["time"].cast(pa.int64())) // _MICROS_A_DAY
+    if (days[1:] < days[:-1]).any():
+        order = np.argsort(days.astype(np.int32), kind="stable")
+        events, days = events.take(order), days[order]
+    starts = np.flatnonzero(np.diff(days, prepend=days[:1] - 1)).tolist()
+    for start, end in pairwise([*starts, len(days)]):
+        yield date(1970, 1, 1) + timedelta(int(days[start])), events.slice(start, end - start)
+
+
+def grouped(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Small tables joined into ones that are worth a row group."""
+    group, rows, size = [], 0, 0
+    for table in tables:
+        group.append(table)
+        rows, size = rows + len(table), size + table.nbytes
+        if rows >= GROUP_ROWS or size >= _GROUP_BYTES:
+            yield pa.concat_tables(group)
+            group, rows, size = [], 0, 0
+    if group:
+        yield pa.concat_tables(group)
+
+
+def as_sent(table: pa.Table | pa.RecordBatch) -> Iterator[dict[str, Any]]:
+    """Each stored event as JSON's values, unchecked: today's rules may refuse an old one."""
     for row in table.to_pylist():
         fields = {name: value for name, value in row.items() if value is not None}
         for name in JSON_COLUMNS:
             if name in fields:
                 fields[name] = msgspec.json.decode(fields[name])
-        yield msgspec.convert(fields, Event)
+        yield fields
+
+
+def from_table(table: pa.Table | pa.RecordBatch) -> Iterator[Event]:
+    """The events that a table of EVENT_SCHEMA holds."""
+    return (msgspec.convert(fields, Event) for fields in as_sent(table))
 
 
 def _batch(events: list[BaseEvent]) -> pa.RecordBatch:

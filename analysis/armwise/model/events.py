@@ -7,7 +7,6 @@ import msgspec
 from armwise.errors import InputError
 from armwise.model.values import (
     MAX_SLATE_ITEMS,
-    NO_ORDER,
     Amount,
     Id,
     Instant,
@@ -176,8 +175,7 @@ class Conversion(BaseEvent, kw_only=True):
         self.goal = (optional_id(self.goal, "goal") or PURCHASE).strip().lower()
         currency = optional_id(self.currency, "currency")
         self.currency = currency and currency.strip().upper()
-        order = optional_id(self.order, "order")
-        self.order = None if order is None or order.strip().lower() in NO_ORDER else order
+        self.order = optional_identity(self.order, "order")
         if self.value is None and self.lines:
             priced = [line.price * line.quantity for line in self.lines if line.price is not None]
             if 0 < len(priced) < len(self.lines):
@@ -257,6 +255,11 @@ Event = (
 )
 
 EVENT_TYPES: dict[str, type[BaseEvent]] = {kind.__name__.lower(): kind for kind in get_args(Event)}
+
+
+def fields_of(kind: str | None) -> set[str]:
+    """The fields of a type of event, by its name."""
+    return set(EVENT_TYPES[kind].__struct_fields__ if kind in EVENT_TYPES else ())
 
 
 def type_name(event: BaseEvent) -> str:

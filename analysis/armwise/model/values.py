@@ -21,8 +21,6 @@ MISSING_WORDS = frozenset(
     | {"(not set)", "(none)", "(null)", "(unknown)", "(other)", "<null>", "<nil>", "unknown", "-"}
     | {"$multiple", "00000000-0000-0000-0000-000000000000"}
 )
-# A user may be number 0, but an order with that number is one whose number was not filled in.
-NO_ORDER = MISSING_WORDS | {"0"}
 # This many characters are within MAX_ID_BYTES, whatever they are.
 _SHORT = MAX_ID_BYTES // 4
 _CONTAINERS = frozenset({dict, list})

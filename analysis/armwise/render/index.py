@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from armwise.files.names import plural
 from armwise.offline.backtesting.track_record import live_winner
 from armwise.render import numbers
 from armwise.render.outline.blocks import Block, Paragraph, note
 from armwise.render.outline.comparisons import by_arm
 from armwise.render.outline.overview import experiments_table, forecast_note, track_record_section
 from armwise.render.pages import render_template
-from armwise.render.text import plural, sentence
+from armwise.render.text import sentence
 from armwise.results.backtest import MetricRecord, TrackRecord
 from armwise.results.report import MetricResult, Report
 

@@ -4,6 +4,7 @@ import math
 
 from rich.console import Console
 
+from armwise.files.names import plural
 from armwise.model.definition import Design
 from armwise.planning.results import Requirement, Scenario, Simulation, Sizing
 from armwise.render.console import cell, new_table
@@ -17,7 +18,6 @@ from armwise.render.numbers import (
     number,
     percent,
 )
-from armwise.render.text import plural
 
 _NOTABLE_POWER = 0.02
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.console import cell, make_console, new_table
 from armwise.render.outline import units
@@ -30,7 +31,7 @@ from armwise.render.outline.programme import dropped_section, holdback_section
 from armwise.render.outline.readings import ranked, treatments, users
 from armwise.render.outline.summary import summarise
 from armwise.render.plots import Tone
-from armwise.render.text import listed, plural, shorten
+from armwise.render.text import listed, shorten
 from armwise.results.report import Report
 
 _COLOURS: dict[Tone | None, str] = {"good": "green", "bad": "red", "warn": "yellow"}

@@ -36,11 +36,6 @@ def listed(words: Sequence[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def plural(amount: float, noun: str) -> str:
-    """`1 user` or `2,000 users`."""
-    return f"{amount:,.12g} {noun}{'' if amount == 1 else 's'}"
-
-
 def sentence(text: str) -> str:
     """The text with a full stop. Its first letter stays, as it may begin a name."""
     return text if not text or text.endswith((".", "!", "?")) else f"{text}."

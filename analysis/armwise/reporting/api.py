@@ -14,16 +14,18 @@ import msgspec
 from armwise.errors import InputError
 from armwise.files.definitions import read_experiment
 from armwise.files.events import stage_events
+from armwise.files.events.mapping import MappingSource, mapping_of
 from armwise.files.fields import explain
+from armwise.files.problems import Problems
 from armwise.files.tables import Source
 from armwise.files.text import FilePath
 from armwise.model.definition import Definition
 from armwise.model.events import EVENT_TYPES
 from armwise.model.experiment import Experiment
-from armwise.model.values import clean_instant
 from armwise.queries.choice import choose_engine
 from armwise.queries.source import EventLog
 from armwise.reporting.build import build_report
+from armwise.reporting.given_time import given_time
 from armwise.results.report import Report
 
 Events = Source | Sequence[Source] | EventLog
@@ -35,18 +37,20 @@ def report(
     events: Events,
     as_of: datetime | str | None = None,
     *,
+    mapping: MappingSource = None,
     engine: str = "duckdb",
     spark_master: str | None = None,
 ) -> Report:
     """An experiment's report at a moment, by default the end of the events.
 
     `experiment` is a definition, the path of its file or a dict of its fields. `events` is a path,
-    a pandas, Polars or Arrow table, or a list of those. `engine` is "duckdb" or "spark". With no
+    a pandas, Polars or Arrow table, or a list of those. `mapping`, a file or a dict, says how to
+    read a table that is not in Armwise's form. `engine` is "duckdb" or "spark". With no
     `spark_master`, Spark is the one that runs in this process, or else a local one.
     """
     defined, moment = experiment_of(experiment), None if as_of is None else moment_of(as_of)
     chosen = choose_engine(engine, spark_master)
-    return build_report(defined, event_log(events), moment, engine=chosen)
+    return build_report(defined, event_log(events, mapping), moment, engine=chosen)
 
 
 def experiment_of(source: ExperimentSource) -> Experiment:
@@ -63,33 +67,25 @@ def experiment_of(source: ExperimentSource) -> Experiment:
         raise InputError(f"the experiment: {explain(error, source, Experiment)}") from None
 
 
-def event_log(events: Events) -> EventLog:
+def event_log(events: Events, mapping: MappingSource = None) -> EventLog:
     """The events as the queries read them. Converted files are kept for as long as the result."""
     if isinstance(events, EventLog):
         return events
     sources: list[Any] = list(events) if isinstance(events, list | tuple) else [events]
-    if not sources:
+    mapped, problems = mapping_of(mapping), Problems()
+    if not (sources or mapped.sql):
         raise InputError("`events` is empty: give at least one file or table")
     folder = tempfile.mkdtemp(prefix="armwise-")
     try:
-        staged = stage_events(sources, Path(folder))
+        paths = stage_events(sources, Path(folder), problems, mapped)
     except BaseException:
         shutil.rmtree(folder)
         raise
-    log = EventLog(files=dict.fromkeys(EVENT_TYPES, staged.paths), problems=staged.problems)
+    log = EventLog(files=dict.fromkeys(EVENT_TYPES, paths), problems=problems)
     weakref.finalize(log, shutil.rmtree, folder, ignore_errors=True)
     return log
 
 
 def moment_of(as_of: datetime | str | None, field: str = "as_of") -> datetime:
     """The moment that a time with an offset or a day names; for None, now."""
-    if as_of is None:
-        return datetime.now(UTC)
-    if isinstance(as_of, datetime):
-        return clean_instant(as_of, field)
-    try:
-        parsed = datetime.fromisoformat(as_of)
-    except (TypeError, ValueError):
-        raise InputError(f"`{field}` is {as_of!r}: write it as 2026-03-02T09:00:00Z") from None
-    is_a_day = len(as_of) <= len("2026-03-02")
-    return clean_instant(parsed.replace(tzinfo=UTC) if is_a_day else parsed, field)
+    return datetime.now(UTC) if as_of is None else given_time(as_of, field, offset_needed=True)

@@ -101,7 +101,7 @@ class Archive:
         return known
 
     def writer(self) -> Writer:
-        return Writer(self.place, self.forgotten(), self._open_whole)
+        return Writer(self.place, self.forgotten(), self.open_whole)
 
     def open_events(self, file: EventFile) -> pa.NativeFile:
         """An event file, from its download if this machine has one."""
@@ -110,7 +110,7 @@ class Archive:
                 return pa.OSFile(str(path))
         return self.place.open(file.name)
 
-    def _open_whole(self, file: EventFile) -> pa.NativeFile:
+    def open_whole(self, file: EventFile) -> pa.NativeFile:
         """Read from S3 in place, a Parquet file would take a request for each of its parts."""
         if self.downloads and not self.place.is_local:
             with suppress(OSError):

@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from armwise.errors import InputError
+from armwise.model.columns import grouped
 from armwise.offline.backtesting.track_record import picks_folder
 from armwise_service.archive.archive import Archive, failures_as_input_errors
-from armwise_service.archive.event_writer import grouped
 from armwise_service.archive.last_reports import LastReports, archived_keys, read_archived
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
 from armwise_service.log.reports import Reports, StoredReport

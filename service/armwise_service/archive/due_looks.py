@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment
 from armwise_service.archive.archive import Archive
-from armwise_service.archive.snapshot import snapshot
 from armwise_service.log.reports import Stamp
 from armwise_service.storage import Storage
 
@@ -38,6 +37,7 @@ def _take(storage: Storage, archive: Archive, key: str, midnight: datetime) -> N
     if record.verdict != "continue" or (record.looks and record.looks[-1].look.at >= midnight):
         return
     from armwise_service.archive.reporting import make_report
+    from armwise_service.archive.snapshot import snapshot
 
     with snapshot(storage.settings, [key], skip_gone=True, archive=archive) as taken:
         for experiment in taken.experiments:

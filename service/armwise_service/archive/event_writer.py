@@ -12,21 +12,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from armwise.model.columns import EVENT_SCHEMA, with_columns
+from armwise.model.columns import EVENT_SCHEMA, GROUP_ROWS, by_day, grouped, with_columns
 from armwise_service.archive.forgotten import Forgotten
 from armwise_service.archive.listing import EventFile, Partition
 from armwise_service.archive.place import STAGING, Place, unique_name
 
-_GROUP_ROWS = 122_880  # DuckDB's own row group
-_GROUP_BYTES = 64 << 20
 _READ_ROWS = 8192
 # Parquet's columns whose values repeat. For the others a dictionary only takes time and space.
 _REPEATING = [
     *("type", "experiment", "arm", "checksum", "attributes", "model", "item", "goal", "currency"),
-    *("question", "properties", "placement", "anchor.item", "anchor.category"),
+    *("question", "properties", "placement", "name", "anchor.item", "anchor.category"),
     *(f"{name}.list.element" for name in ("items", "candidates", "teams")),
     *(f"lines.list.element.{name}" for name in ("item", "category")),
 ]
+# The columns by which a reader can skip rows, or tell that none is null.
+_FILTERED = ["type", "time", "received", "experiment"]
 
 
 class OvertakenError(OSError):
@@ -56,9 +56,13 @@ class Writer:
         for partition, rows in by_partition(self._forgotten.removed_from(events)):
             self._stage(partition, [rows])
 
+    def add_day(self, partition: Partition, events: pa.Table) -> None:
+        """Stage one partition's events, of users who are not forgotten. Any thread may call it."""
+        self._stage(partition, [events])
+
     def merge(self, files: Sequence[EventFile]) -> str:
         """Stage the events of some files of one partition as one file, and give its name."""
-        tables = (table for file in files for table in _read(self._open_file(file)))
+        tables = (table for file in files for table in read_file(self._open_file(file)))
         return self._stage(files[0].partition, map(self._forgotten.removed_from, grouped(tables)))
 
     def publish(self) -> None:
@@ -79,11 +83,15 @@ class Writer:
         with (
             self._place.create(draft) as sink,
             pq.ParquetWriter(
-                sink, EVENT_SCHEMA, compression="zstd", use_dictionary=_REPEATING
+                sink,
+                EVENT_SCHEMA,
+                compression="zstd",
+                use_dictionary=_REPEATING,
+                write_statistics=_FILTERED,
             ) as parquet,
         ):
             for group in groups:
-                parquet.write_table(group, row_group_size=2 * _GROUP_ROWS)
+                parquet.write_table(group, row_group_size=2 * GROUP_ROWS)
                 self.rows += len(group)
         return name
 
@@ -95,33 +103,16 @@ def discard_staged(place: Place) -> None:
 
 def by_partition(events: pa.Table) -> Iterator[tuple[Partition, pa.Table]]:
     """The events of each type and day."""
-    keys = pa.table(
-        {
-            "type": events["type"],
-            "day": pc.cast(events["time"].cast(pa.timestamp("us")), pa.date32()),
-            "row": pc.indices_nonzero(pa.repeat(True, len(events))),
-        }
-    )
-    groups = keys.group_by(["type", "day"], use_threads=False).aggregate([("row", "list")])
-    events = events.combine_chunks()
-    for kind, day, rows in zip(groups["type"], groups["day"], groups["row_list"], strict=True):
-        yield Partition(kind.as_py(), day.as_py()), events.take(rows.values)
+    for kind in events["type"].unique().to_pylist():
+        for day, rows in by_day(events.filter(pc.equal(events["type"], kind))):
+            yield Partition(kind, day), rows
 
 
-def _read(source: pa.NativeFile) -> Iterator[pa.Table]:
+def read_file(
+    source: pa.NativeFile, names: Sequence[str] = EVENT_SCHEMA.names, rows: int = _READ_ROWS
+) -> Iterator[pa.Table]:
+    """Some columns of an event file, in parts."""
+    schema = pa.schema(map(EVENT_SCHEMA.field, names))
     with source:
-        for batch in pq.ParquetFile(source).iter_batches(_READ_ROWS, use_threads=False):
-            yield with_columns(pa.table(batch)).cast(EVENT_SCHEMA)
-
-
-def grouped(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Small tables joined into ones that are worth a row group."""
-    group, rows, size = [], 0, 0
-    for table in tables:
-        group.append(table)
-        rows, size = rows + len(table), size + table.get_total_buffer_size()
-        if rows >= _GROUP_ROWS or size >= _GROUP_BYTES:
-            yield pa.concat_tables(group)
-            group, rows, size = [], 0, 0
-    if group:
-        yield pa.concat_tables(group)
+        for batch in pq.ParquetFile(source).iter_batches(rows, columns=names, use_threads=False):
+            yield with_columns(pa.table(batch), names).cast(schema)

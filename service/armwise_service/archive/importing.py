@@ -1,55 +1,152 @@
-"""Brings history from files straight into the archive: all of it, or none."""
+"""Brings events from tables straight into the archive: all that are new, or none."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from armwise.errors import InputError
-from armwise.files.events import read_events
+from armwise.files.events import Day, EventMapping, read_events
+from armwise.files.parallel import in_parallel
 from armwise.files.problems import Problems
+from armwise.files.tables import Source
+from armwise.model.events import PURCHASE, fields_of
 from armwise_service.archive.archive import Archive, mark_edited
 from armwise_service.archive.due_looks import take_due_looks
-from armwise_service.archive.event_writer import grouped
+from armwise_service.archive.event_writer import Writer, read_file
+from armwise_service.archive.listing import EventFile, Partition, list_events
 from armwise_service.log.imports import publishing
 from armwise_service.storage import Storage
 
 _CLOCK_LEAD = timedelta(hours=1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Imported:
-    """How an import went."""
+    """What came in, or would, and what did not."""
 
-    events: int
-    # Rows of forgotten users.
-    left_out: int
-    notes: list[str]
+    events: int = 0
+    # By type; an action or a goal other than a purchase also by its name, as in `action:play`.
+    types: dict[str, int] = field(default_factory=Counter)
+    # Of the new purchases, by currency. It is "" where they name none.
+    revenue: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    first_day: date | None = None
+    last_day: date | None = None
+    # Events that the archive, or an earlier file, had already.
+    known: int = 0
+    # Events of forgotten users.
+    left_out: int = 0
+    skipped: dict[str, int] = field(default_factory=dict)
+    bad: int = 0
+    bad_examples: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def count(self, day: Day) -> None:
+        """Add some new events."""
+        self.events += len(day.events)
+        self.first_day = min(self.first_day or day.day, day.day)
+        self.last_day = max(self.last_day or day.day, day.day)
+        label = {"action": "name", "conversion": "goal"}.get(day.type, "type")
+        for name, rows in (
+            pair.values() for pair in pc.value_counts(day.events[label]).to_pylist()
+        ):
+            self.types[day.type if name in (day.type, PURCHASE) else f"{day.type}:{name}"] += rows
+        if day.type == "conversion":
+            money = day.events.select(["currency", "value"]).filter(
+                pc.equal(day.events["goal"], PURCHASE)
+            )
+            for currency in money["currency"].unique().to_pylist():
+                values = money["value"].filter(
+                    pc.is_in(money["currency"], pa.array([currency], pa.string()))
+                )
+                self.revenue[currency or ""] += pc.sum(values, min_count=0).as_py()
+
+    def include(self, problems: Problems) -> None:
+        """Add what reading the tables left out."""
+        self.known += problems.known
+        self.skipped, self.columns = dict(problems.skipped), problems.columns
+        self.bad, self.bad_examples, self.notes = problems.count, problems.examples, problems.notes
 
 
-def import_files(
-    storage: Storage, archive: Archive, paths: Sequence[Path], tell: Callable[[str], None]
-) -> Imported:
-    """Check and stage every row, and publish only if all are valid."""
-    now, problems, rows = datetime.now(UTC), Problems(), 0
+@dataclass(frozen=True)
+class Reading:
+    """Tables, and how to read them."""
+
+    tables: Iterable[Source]
+    mapping: EventMapping
+    problems: Problems
+    # Whether one bad row stops the import.
+    strict: bool
+    tell: Callable[[str], None]
+
+    def days(self, archive: Archive | None = None) -> Iterator[Day]:
+        """The events that an archive lacks."""
+        latest, rows = datetime.now(UTC) + _CLOCK_LEAD, 0
+        stored = None if archive is None else _stored_in(archive)
+        for day in read_events(
+            self.tables, self.problems, self.mapping, latest=latest, stored=stored
+        ):
+            rows += len(day.events)
+            self.tell(f"Read {rows:,} events")
+            yield day
+
+    def require_trust(self) -> None:
+        """Once all is read, stop if there were too many bad rows."""
+        problems = self.problems
+        if refusal := problems.summary() if self.strict else problems.refusal:
+            raise InputError(f"nothing was imported: {refusal}")
+
+
+def try_import(archive: Archive, reading: Reading) -> Imported:
+    """What an import would do. Nothing is written."""
+    return _read(archive, reading, None)
+
+
+def import_events(storage: Storage, archive: Archive, reading: Reading) -> Imported:
+    """Stage the new events, and publish them together."""
     archive.claim(storage.log)
     storage.definitions.offer(archive.definitions())
     storage.definitions.refresh()
-    tables = (
-        table
-        for path in paths
-        for table in read_events(path, problems=problems, latest=now + _CLOCK_LEAD)
-    )
     with archive.writer() as writer:
-        for table in grouped(tables):
-            if not problems.count:
-                writer.add(table)
-            rows += len(table)
-            tell(f"Read {rows:,} events")
-        if problems.count:
-            raise InputError(f"nothing was imported: {problems.summary()}")
-        take_due_looks(storage, archive)
-        with publishing(storage.log):
-            writer.publish()
-            mark_edited(storage.log)
-    return Imported(events=writer.rows, left_out=rows - writer.rows, notes=problems.notes)
+        imported = _read(archive, reading, writer)
+        reading.require_trust()
+        if imported.events:
+            take_due_looks(storage, archive)
+            with publishing(storage.log):
+                writer.publish()
+                mark_edited(storage.log)
+    return imported
+
+
+def _read(archive: Archive, reading: Reading, writer: Writer | None) -> Imported:
+    imported, forgotten = Imported(), archive.forgotten()
+
+    def stage(day: Day) -> tuple[int, Day]:
+        kept = forgotten.removed_from(day.events)
+        if writer and len(kept):
+            writer.add_day(Partition(day.type, day.day), kept)
+        return len(day.events), day._replace(events=kept)
+
+    for rows, day in in_parallel(stage, reading.days(archive)):
+        imported.left_out += rows - len(day.events)
+        if len(day.events):
+            imported.count(day)
+    imported.include(reading.problems)
+    return imported
+
+
+def _stored_in(archive: Archive) -> Callable[[str, date], Iterator[pa.Table]]:
+    files: dict[Partition, list[EventFile]] = defaultdict(list)
+    for file in list_events(archive.place).live:
+        files[file.partition].append(file)
+
+    def stored(kind: str, day: date) -> Iterator[pa.Table]:
+        names = sorted(fields_of(kind) - {"received", "lines"})
+        for file in files.get(Partition(kind, day), ()):
+            yield from read_file(archive.open_whole(file), names, 100_000)
+
+    return stored

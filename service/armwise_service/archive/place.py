@@ -1,19 +1,17 @@
 """The folder or S3 prefix that holds the archive, as files that appear whole or not at all."""
 
 import hashlib
-import os
 import secrets
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import parse_qsl, urlencode
 
 import pyarrow as pa
 from pyarrow import fs
 
-from armwise.errors import InputError
+from armwise.files.s3 import open_s3
 from armwise_service.log.disk import sync
 
 # Files are written here, and moved to their names once complete.
@@ -54,7 +52,7 @@ class Place:
         if self.is_local:
             self.filesystem, self._root = fs.LocalFileSystem(), str(Path(location).absolute())
         else:
-            self.filesystem, self._root = _open_s3(location)
+            self.filesystem, self._root = open_s3(location, "--archive")
 
     def __str__(self) -> str:
         return self._root if self.is_local else f"s3://{self._root}"
@@ -127,25 +125,3 @@ class Place:
     def delete_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):
             self.filesystem.delete_dir(self.path(folder))
-
-
-def _open_s3(location: str) -> tuple[fs.FileSystem, str]:
-    address, _, query = location.partition("?")
-    options = dict(parse_qsl(query))
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    # With no region PyArrow asks Amazon for the bucket's, even if the server is not Amazon's.
-    if region or endpoint or "endpoint_override" in options:
-        options.setdefault("region", region or "us-east-1")
-    # A small file is then one request instead of the three of an upload in parts.
-    options.setdefault("allow_delayed_open", "true")
-    try:
-        if address.startswith("s3://") and address[5:].strip("/"):
-            filesystem, root = fs.FileSystem.from_uri(f"{address}?{urlencode(options)}")
-            return filesystem, root.rstrip("/")
-    except pa.ArrowInvalid:
-        pass  # Its message quotes the URL, which may hold a secret key.
-    raise InputError(
-        "--archive must be a folder or s3://BUCKET/PATH, with the options "
-        "region, endpoint_override and scheme if need be"
-    )

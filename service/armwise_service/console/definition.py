@@ -2,11 +2,12 @@
 
 import msgspec
 
+from armwise.files.names import plural
 from armwise.model.experiment import Experiment
 from armwise.model.history import Change
 from armwise.render import numbers
 from armwise.render.outline.blocks import Cell, Section, TableBlock
-from armwise.render.text import listed, plural, shorten
+from armwise.render.text import listed, shorten
 from armwise_service.experiments.edit_history import changed_values
 
 _LONGEST_VALUE = 300

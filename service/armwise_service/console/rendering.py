@@ -12,9 +12,9 @@ import flask
 import jinja2
 from flask_wtf.csrf import generate_csrf
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.pages import environment
-from armwise.render.text import plural
 from armwise_service.console.sessions import STATIC_PREFIX, is_https, viewer
 from armwise_service.log.disk import off_loop
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
+from armwise.files.names import plural
 from armwise.model.experiment import Experiment
 from armwise.render import numbers
 from armwise.render.formats import FORMATS
 from armwise.render.outline.readings import users
 from armwise.render.outline.summary import summarise
-from armwise.render.text import listed, plural
+from armwise.render.text import listed
 from armwise.results.report import Report
 from armwise.verdict.schedule import midnight
 from armwise_service.log.report_status import ReportStatus

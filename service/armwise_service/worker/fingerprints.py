@@ -24,13 +24,13 @@ from msgspec.structs import replace
 
 from armwise.incremental.copies import Hashes, fields_of, positions, with_linked
 from armwise.metrics.quantities import sql_text
-from armwise.model.columns import with_columns
+from armwise.model.columns import grouped, with_columns
 from armwise.model.experiment import Experiment
 from armwise.queries.arrays import columns_of
 from armwise.queries.duck import DuckDB
 from armwise.queries.scope import micros
 from armwise.queries.source import spans_read
-from armwise_service.archive.event_writer import by_partition, grouped
+from armwise_service.archive.event_writer import by_partition
 from armwise_service.archive.listing import EventFile, Partition
 from armwise_service.archive.snapshot import DataSnapshot
 from armwise_service.log.base import KeyValueStore, Write

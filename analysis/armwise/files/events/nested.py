@@ -6,16 +6,21 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from armwise.errors import InputError
 
 _QUOTED = re.compile(r"""'([^'\\]*)'|"([^"\\]*)\"""")
 
 
-def list_separator(cells: Iterable[object]) -> str | None:
+def list_separator(column: Iterable[pa.ChunkedArray]) -> str | None:
     """What stands between the values of a column's plain lists. None stands for spaces."""
-    plain = "".join(cell for cell in cells if isinstance(cell, str) and not cell.startswith("["))
-    return next((mark for mark in "|;," if mark in plain), None)
+    found = set()
+    for cells in column:
+        plain = cells.filter(pc.invert(pc.starts_with(cells, "[")))
+        found |= {mark for mark in "|;," if pc.any(pc.match_substring(plain, mark)).as_py()}
+    return next((mark for mark in "|;," if mark in found), None)
 
 
 def parse_list(cell: str, separator: str | None, *, of_numbers: bool) -> Any:

@@ -1,19 +1,20 @@
-"""Events from any files as Parquet that a query engine can read."""
+"""Events from any sources as Parquet that a query engine can read."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from armwise.errors import InputError
-from armwise.files.events.from_files import read_events
+from armwise.files.events.inputs import local_sources
+from armwise.files.events.mapping import EventMapping
+from armwise.files.events.query import query_result
+from armwise.files.events.reading import read_events
 from armwise.files.events.writing import write_events
-from armwise.files.problems import EmptyFileError, Problems, too_many
-from armwise.files.tables.sources import Source, name_of
+from armwise.files.names import listed, plural
+from armwise.files.problems import Problems
+from armwise.files.tables.sources import Source
 from armwise.files.text import FilePath, kind_of
 from armwise.model.columns import EVENT_SCHEMA, are_our_columns
 from armwise.model.events import EVENT_TYPES
@@ -21,58 +22,49 @@ from armwise.model.events import EVENT_TYPES
 _ALWAYS_FILLED = ("type", "user", "id", "time", "received")
 
 
-@dataclass(frozen=True)
-class StagedEvents:
-    """Parquet files of EVENT_SCHEMA, how many events they hold, and what was left out."""
-
-    paths: list[Path]
-    rows: int
-    problems: Problems
-
-
-def stage_events(sources: Sequence[Source], folder: Path) -> StagedEvents:
-    """Convert each source to a file in `folder`, unless it is in the archive's form already."""
-    paths, rows, problems = [], 0, Problems()
-    for index, source in enumerate(sources):
-        if isinstance(source, str | os.PathLike) and (count := _archived_rows(source)):
-            paths.append(Path(source))
-        else:
-            path = folder / f"events-{index}.parquet"
-            try:
-                count = _convert(source, path, problems)
-            except EmptyFileError as error:
-                problems.note(str(error))
-                continue
-            paths.append(path)
-        rows += count
-    return StagedEvents(paths, rows, problems)
+def tables_of(
+    given: Sequence[Source], mapping: EventMapping, folder: Path, problems: Problems
+) -> Iterable[Source]:
+    """The tables that hold the events: the result of the mapping's query, or else all given."""
+    if mapping.sql:
+        return [query_result(mapping.sql, given, folder, problems)]
+    if not given:
+        raise InputError("there are no events to read: give a file, a table or --sql")
+    return local_sources(given, folder, problems)
 
 
-def _convert(source: Source, path: Path, problems: Problems) -> int:
-    found = Problems()
-    with path.open("wb") as out:
-        count = write_events(read_events(source, problems=found), out, "parquet")
-    if too_many(found.count, count + found.count):
-        raise InputError(
-            f"{found.count:,} of the {count + found.count:,} rows of {name_of(source)} are no "
-            f"valid events, too many to judge by the rest. The first is {found.examples[0]}"
+def stage_events(
+    given: Sequence[Source], folder: Path, problems: Problems, mapping: EventMapping
+) -> list[Path]:
+    """Files of EVENT_SCHEMA: those given in that form, and one in `folder` for the rest."""
+    paths = [folder / "events.parquet"]
+
+    def others() -> Iterator[Source]:
+        for source in tables_of(given, mapping, folder, problems):
+            if isinstance(source, Path) and mapping == EventMapping() and _is_archived(source):
+                paths.append(source)
+            else:
+                yield source
+
+    with paths[0].open("wb") as out:
+        write_events(
+            (day.events for day in read_events(others(), problems, mapping)), out, "parquet"
         )
-    # Purchases may all be bad and yet be few among the impressions.
-    for name, bad in found.types.items():
-        good = pq.read_table(path, columns=["type"], filters=pc.field("type") == name).num_rows
-        if too_many(bad, bad + good):
-            raise InputError(
-                f"{bad:,} of the {bad + good:,} {name} events in {name_of(source)} are not valid, "
-                f"too many to judge by the rest. The first bad row is {found.examples[0]}"
-            )
-    problems.include(found)
-    return count
+    if problems.refusal:
+        raise InputError(problems.refusal)
+    if problems.actions:
+        problems.note(
+            f"Rows of these types are taken as actions: {listed(sorted(problems.actions))}"
+        )
+    for name, rows in problems.skipped.items():
+        problems.note(f"Skipped: {plural(rows, 'row')} {name}")
+    return paths
 
 
-def _archived_rows(path: FilePath) -> int:
-    """The number of events in a file of the archive's form, by its metadata. Otherwise 0."""
+def _is_archived(path: FilePath) -> bool:
+    """Whether a file has the archive's form, by its metadata."""
     if kind_of(path) != "parquet":
-        return 0
+        return False
     try:
         with pq.ParquetFile(path, read_dictionary=["type"]) as file:
             metadata = file.metadata
@@ -81,12 +73,11 @@ def _archived_rows(path: FilePath) -> int:
                 are_our_columns(schema.names) and list(schema) == list(EVENT_SCHEMA)[: len(schema)]
             )
             if not is_ours or _has_gaps(metadata):
-                return 0
+                return False
             types = file.read(["type"])["type"].chunks
     except (pa.ArrowException, OSError, KeyError):
-        return 0
-    known = all(name in EVENT_TYPES for chunk in types for name in chunk.dictionary.to_pylist())
-    return int(metadata.num_rows) if known else 0
+        return False
+    return all(name in EVENT_TYPES for chunk in types for name in chunk.dictionary.to_pylist())
 
 
 def _has_gaps(metadata: pq.FileMetaData) -> bool:

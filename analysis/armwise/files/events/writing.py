@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 import pyarrow as pa
@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 from armwise.errors import InputError
 from armwise.files.spreadsheet import csv_lines
 from armwise.files.text import FilePath
-from armwise.model.columns import EVENT_SCHEMA, from_table
+from armwise.model.columns import EVENT_SCHEMA, as_sent, grouped
+from armwise.model.events import PURCHASE
 
 EventFormat = Literal["jsonl", "csv", "parquet"]
 
@@ -23,6 +24,7 @@ _SUFFIXES: dict[str, EventFormat] = {
     ".parquet": "parquet",
 }
 _PART_ROWS = 10_000
+_DEFAULTS = (("goal", PURCHASE), ("quantity", 1))
 
 
 def format_of(path: FilePath) -> EventFormat:
@@ -39,8 +41,8 @@ def write_events(
     count = 0
     if format == "parquet":
         with pq.ParquetWriter(out, EVENT_SCHEMA) as writer:
-            for batch in batches:
-                writer.write(batch.cast(EVENT_SCHEMA))
+            for batch in grouped(pa.table(batch).cast(EVENT_SCHEMA) for batch in batches):
+                writer.write(batch)
                 count += len(batch)
         return count
     if format == "csv":
@@ -54,7 +56,18 @@ def write_events(
 
 
 def _as_json_lines(batch: pa.Table | pa.RecordBatch) -> bytes:
-    return msgspec.json.Encoder().encode_lines(from_table(batch))
+    return msgspec.json.Encoder().encode_lines(map(_without_defaults, as_sent(batch)))
+
+
+def _without_defaults(fields: dict[str, Any]) -> dict[str, Any]:
+    def brief(part: dict[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in part.items() if v is not None and (k, v) not in _DEFAULTS}
+
+    if "anchor" in fields:
+        fields["anchor"] = brief(fields["anchor"])
+    if "lines" in fields:
+        fields["lines"] = [brief(line) for line in fields["lines"]]
+    return brief(fields)
 
 
 def _as_csv(batch: pa.Table | pa.RecordBatch) -> bytes:

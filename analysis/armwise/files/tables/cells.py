@@ -67,6 +67,11 @@ def null_where(mask: pa.ChunkedArray, cells: pa.ChunkedArray) -> pa.ChunkedArray
     return pc.if_else(pc.fill_null(mask, False), pa.scalar(None, cells.type), cells)
 
 
+def as_mask(flags: pa.ChunkedArray) -> NDArray[np.bool_]:
+    """Where flags are true."""
+    return np.array(pc.fill_null(flags, False), bool)
+
+
 def rows_where(mask: pa.ChunkedArray) -> NDArray[np.intp]:
     """The indices at which a mask is true."""
     return np.flatnonzero(np.asarray(pc.fill_null(mask, False)))

@@ -8,12 +8,14 @@ import csv
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from armwise.errors import InputError
+from armwise.files.parallel import in_parallel
 from armwise.files.tables.cells import has_line_break
 from armwise.files.tables.column import Wanted
 from armwise.files.tables.header import is_comment
@@ -33,8 +35,7 @@ def delimited_parts(
     path: FilePath, layout: Layout, wanted: Wanted, *, whole: bool
 ) -> Iterator[Table]:
     """The file in parts of bounded size or, if `whole`, in as few as is quickest."""
-    # A quote left open in any column spoils the others, so then all must be looked at.
-    names = layout.names if layout.quoted else wanted.among(layout.names)
+    names = wanted.among(layout.names)
     places = [place for place, name in enumerate(layout.names) if name in names]
 
     def part(
@@ -69,33 +70,52 @@ def _regular_parts(
     if layout.plain_separator is None:
         raise _IrregularError
     names = [str(index) for index in range(len(layout.names))]
-    options = {
-        "read_options": pyarrow.csv.ReadOptions(
-            column_names=names, skip_rows=layout.lines_before_data, block_size=_BLOCK_BYTES
-        ),
-        "parse_options": pyarrow.csv.ParseOptions(
-            delimiter=layout.plain_separator,
-            quote_char='"' if layout.quoted else False,
-            ignore_empty_lines=False,
-        ),
-        "convert_options": pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
-            include_columns=[names[place] for place in places],
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
-    }
+    wanted = [names[place] for place in places]
+
+    def split(numbered: tuple[int, bytes]) -> pa.Table:
+        number, block = numbered
+        # A quote left open in any column spoils the others, so then all must be looked at.
+        has_quotes = layout.quoted and b'"' in block
+        arrow = pyarrow.csv.read_csv(
+            pa.py_buffer(block),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows=0 if number else layout.lines_before_data,
+                block_size=len(block) + 1,
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.plain_separator,
+                quote_char='"' if has_quotes else False,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=names if has_quotes else wanted,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        # A line break in a cell may be such a quote, which swallows the rows after it.
+        if has_quotes and any(map(has_line_break, arrow.columns)):
+            raise _IrregularError
+        return arrow.select(wanted)
+
     try:
         with open_bytes(path) as stream:
-            read = pyarrow.csv.read_csv if whole else pyarrow.csv.open_csv
-            result = read(stream, **options)
-            for arrow in [result] if whole else map(pa.table, result):
-                # A line break in a cell may be a quote left open, which swallows the rows after it.
-                if layout.quoted and any(map(has_line_break, arrow.columns)):
-                    raise _IrregularError
-                yield arrow
+            parts = in_parallel(split, enumerate(_blocks(stream)))
+            yield from [pa.concat_tables(parts)] if whole else parts
     except (pa.ArrowException, OSError, UnicodeError):
         raise _IrregularError from None
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Whole lines. PyArrow's own stream would use one core, and read 32 blocks ahead."""
+    while block := stream.read(_BLOCK_BYTES):
+        rest = stream.readline(_BLOCK_BYTES)
+        if len(rest) == _BLOCK_BYTES:
+            raise _IrregularError
+        yield block + rest
 
 
 def _careful_parts(

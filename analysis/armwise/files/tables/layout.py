@@ -97,9 +97,12 @@ def _with_header(
 
 
 def _without_header(head: list[str], headerless: Headerless) -> Layout | None:
-    # Programs write such files, and between tabs they leave a quote as it is.
-    for separator in ("::", SPACES, "\t", ";", ",", "|"):
-        quoted = separator in ";,|"
+    # A TREC file may mix tabs and spaces. Where only the tabs are regular, a space is in a cell.
+    lines = [line for line in head if line.strip() and not line.startswith("#")]
+    is_tabbed = len({n.count("\t") for n in lines}) == 1 < len({len(n.split()) for n in lines})
+    for separator in ("::", *(["\t"] * is_tabbed), SPACES, "\t", ";", ",", "|"):
+        # Programs write such files, and between tabs most leave a quote as it is.
+        quoted = separator in ";,|" or (separator == "\t" and '"\t"' in "".join(head))
         data = [
             row for row in _split(head, separator, quoted) if any(row[1]) and not is_comment(row[1])
         ]
@@ -107,7 +110,7 @@ def _without_header(head: list[str], headerless: Headerless) -> Layout | None:
         # A space inside a time or after a comma is no separator, and words alone are a header.
         if not fitting or (quoted and not re.search(r"\d", "".join(fitting[0]))):
             continue
-        if separator == SPACES and all(re.search(r"[,;|]|\d:\d\d", "".join(c)) for c in fitting):
+        if separator == SPACES and all(re.search(r'[,;|"]|\d:\d\d', "".join(c)) for c in fitting):
             continue
         width, before = mode(map(len, fitting)), data[0][0] - 1
         last = mode(cells[-1] for cells in fitting if len(cells) == width)

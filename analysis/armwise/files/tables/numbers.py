@@ -38,17 +38,24 @@ def parse_numbers(
     `1.234` and `1,234` are settled by the column's other cells, then by `mark_nearby`, then by
     the file's separator: where the comma is the decimal mark, files are not separated by it.
     """
-    try:
-        plain = pc.cast(cells, pa.float64())
-        if separator in (None, ",") or decimal_mark(cells[:1000]) == ".":
-            return plain
-        if not pc.any(pc.match_substring(cells, ".")).as_py():
-            return plain
-    except pa.ArrowInvalid:
-        pass
+    if (plain := plain_numbers(cells, separator)) is not None:
+        return plain
     distinct = pc.unique(cells)
     values = _parse(pa.chunked_array([distinct]), separator, mark_nearby)
     return values.take(pc.index_in(cells, distinct))
+
+
+def plain_numbers(cells: pa.ChunkedArray, separator: str | None) -> pa.ChunkedArray | None:
+    """Text as floats, if every cell is as a program writes one and can mean nothing else."""
+    try:
+        # A cast that fails still goes through every cell, and slowly.
+        pc.cast(cells[:1000], pa.float64())
+        plain = pc.cast(cells, pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    if separator in (None, ",") or decimal_mark(cells[:1000]) == ".":
+        return plain
+    return None if pc.any(pc.match_substring(cells, ".")).as_py() else plain
 
 
 def decimal_mark(cells: pa.ChunkedArray) -> DecimalMark | None:

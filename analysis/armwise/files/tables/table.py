@@ -47,6 +47,7 @@ class Table:
     # Of a text file; a space stands for any run of spaces and tabs.
     separator: str | None = None
     has_header: bool = True
+    is_json: bool = False
     # Rows that could not be split into these columns, each as a message.
     misfits: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -117,7 +118,9 @@ class Table:
                 "export the column again as text"
             )
         # pandas writes whole numbers so when their column has a blank.
-        if all(pc.all(pc.match_substring_regex(c, r"^\d+\.0$")).as_py() for c in (sample, cells)):
+        if not self.is_json and all(
+            pc.all(pc.match_substring_regex(c, r"^\d+\.0$")).as_py() for c in (sample, cells)
+        ):
             cells = pc.utf8_slice_codeunits(cells, 0, -2)
         if pc.any(pc.starts_with(cells, "#")).as_py():
             cells = null_where(pc.is_in(cells, pa.array(FORMULA_ERRORS)), cells)

@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from armwise.errors import InputError
-from armwise.files.json_cells import json_cells
+from armwise.files.sql import select
 from armwise.files.tables.cells import null_where, text_column
 from armwise.files.tables.column import Wanted
+from armwise.files.tables.json_cells import json_cells
 from armwise.files.tables.table import Table
 from armwise.files.text import FilePath
 
@@ -60,7 +61,12 @@ def json_parts(path: FilePath) -> Iterator[Table]:
         blank = pa.nulls(len(numbers), pa.string())
         arrow = pa.table({name: columns.get(name, blank) for name in names} or {"": blank})
         yield Table(
-            name=str(path), arrow=arrow, positions=numbers, unit=unit, misfits=tuple(faults)
+            name=str(path),
+            arrow=arrow,
+            positions=numbers,
+            unit=unit,
+            is_json=True,
+            misfits=tuple(faults),
         )
 
 
@@ -101,6 +107,10 @@ def _is_clean_dictionary(cells: pa.ChunkedArray) -> bool:
 
 def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """One type for all text, in which an empty cell is null."""
+    if cells.type == pa.uuid():
+        cells = select("cell::VARCHAR", pa.table({"cell": cells}))[0]
+    elif isinstance(cells.type, pa.BaseExtensionType):
+        cells = cells.cast(cells.type.storage_type)
     if pa.types.is_dictionary(cells.type):
         kind = pa.string() if cells.type.value_type in _OTHER_TEXT else cells.type.value_type
         chunks = [chunk.dictionary.cast(kind).take(chunk.indices) for chunk in cells.chunks]

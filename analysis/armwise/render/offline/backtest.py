@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.offline.outline import READINGS, score
 from armwise.render.offline.sheet import Sheet
 from armwise.render.offline.split import describe, folds_section
 from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, TableBlock, note
 from armwise.render.plots import Axis, IntervalBar, interval_plot
-from armwise.render.text import listed, plural
+from armwise.render.text import listed
 from armwise.results.backtest import AgainstLive, Backtest, Entry, Score
 
 

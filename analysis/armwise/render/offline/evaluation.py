@@ -5,12 +5,12 @@ from pathlib import Path
 
 from rich.console import Console
 
+from armwise.files.names import plural
 from armwise.files.spreadsheet import write_csv
 from armwise.offline.scoring.results import Evaluation
 from armwise.render.offline import figures, outline
 from armwise.render.offline.sheet import Sheet, print_sheet, write_sheet
 from armwise.render.outline.blocks import Section
-from armwise.render.text import plural
 
 _TITLES = {"rank": "Ranked lists", "predict": "Predicted ratings"}
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from armwise.files.names import plural
 from armwise.offline.scoring.results import Comparison, Curves, Evaluation
 from armwise.render import numbers
 from armwise.render.offline import outline
 from armwise.render.outline.blocks import Block, Figure, Group
 from armwise.render.plots import Axis, IntervalBar, Series, bar_plot, interval_plot, line_plot
-from armwise.render.text import plural
 
 # More would bury the page. The CSV has every user's values.
 _MOST_USER_PLOTS = 12

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from armwise.files.names import plural
 from armwise.offline.scoring.results import ALPHA, Basis, Comparison, Evaluation, Scores
 from armwise.render import numbers
 from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, TableBlock, note
 from armwise.render.plots import Tone
-from armwise.render.text import listed, plural
+from armwise.render.text import listed
 
 # With more runs than this, each run is a row.
 _FEW_RUNS = 4

@@ -2,12 +2,12 @@
 
 from functools import partial
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.offline.outline import READINGS
 from armwise.render.offline.sheet import Sheet
 from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, TableBlock, note
 from armwise.render.plots import Axis, IntervalBar, Tone, interval_plot
-from armwise.render.text import plural
 from armwise.results.policy import PolicyReport, RewardEstimate
 
 _PHRASES = {"better": "would earn more than", "worse": "would earn less than"}

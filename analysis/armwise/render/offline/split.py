@@ -1,9 +1,9 @@
 """What is said of a split."""
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.offline.sheet import Sheet
 from armwise.render.outline.blocks import Cell, Section, TableBlock, note
-from armwise.render.text import plural
 from armwise.results.backtest import SplitSummary
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.readings import contenders, has_verdict, held_back, judged_estimate
-from armwise.render.text import plural
 from armwise.results.decision import Forecast
 from armwise.results.effects import Estimate
 from armwise.results.report import Holdback, MetricResult, Report

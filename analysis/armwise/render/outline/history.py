@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Block, Cell, Figure, Group, Paragraph, Section, TableBlock
@@ -20,7 +21,7 @@ from armwise.render.outline.readings import (
 from armwise.render.outline.summary import VERDICTS, WITHDRAWN, verdict_tag
 from armwise.render.plots import Axis, IntervalBar, Series, interval_plot, line_plot
 from armwise.render.plots.axes import spread
-from armwise.render.text import listed, plural, shorten
+from armwise.render.text import listed, shorten
 from armwise.results.decision import Look
 from armwise.results.effects import Estimate
 from armwise.results.report import Report

@@ -1,11 +1,12 @@
 """The small print: what is missing, and how the numbers were made."""
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Cell, Section, TableBlock
 from armwise.render.outline.comparisons import introduced
 from armwise.render.outline.readings import alpha, treatments, under_earlier_rule
-from armwise.render.text import listed, plural, sentence
+from armwise.render.text import listed, sentence
 from armwise.results.decision import Rule
 from armwise.results.report import Report
 

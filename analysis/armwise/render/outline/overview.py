@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline.blocks import Block, Cell, Paragraph, Section, TableBlock, note
 from armwise.render.outline.checks import check_title, failed_checks
@@ -9,7 +10,7 @@ from armwise.render.outline.headline import WHY_SHRUNK, forecast_in_brief, headl
 from armwise.render.outline.progress import outlook_in_brief, progress_in_brief
 from armwise.render.outline.readings import contenders, live_harm, users
 from armwise.render.outline.summary import verdict_cell
-from armwise.render.text import listed, plural
+from armwise.render.text import listed
 from armwise.results.backtest import TrackRecord
 from armwise.results.report import Report
 

@@ -1,5 +1,6 @@
 """The primary metric and the guardrails: first as they were judged, then on all users so far."""
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import (
@@ -33,7 +34,7 @@ from armwise.render.outline.readings import (
     value_of,
 )
 from armwise.render.plots import Axis, IntervalBar, Tone, interval_bars, interval_plot
-from armwise.render.text import plural, sentence, shorten
+from armwise.render.text import sentence, shorten
 from armwise.results.decision import Guardrail, GuardrailStatus
 from armwise.results.report import Report
 

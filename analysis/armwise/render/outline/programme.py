@@ -2,13 +2,14 @@
 
 from datetime import timedelta
 
+from armwise.files.names import plural
 from armwise.model.experiment import DropCause
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Block, Cell, Fact, Paragraph, Section, TableBlock, note
 from armwise.render.outline.comparisons import change_title
 from armwise.render.outline.readings import treatments
-from armwise.render.text import plural, shorten
+from armwise.render.text import shorten
 from armwise.results.report import HoldbackPeriod, Report, SideBySide
 
 DROP_CAUSES: dict[DropCause, str] = {

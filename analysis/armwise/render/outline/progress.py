@@ -1,10 +1,10 @@
 """How far a test has come, and what it can still find."""
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Fact
 from armwise.render.outline.readings import has_verdict, users
-from armwise.render.text import plural
 from armwise.results.decision import Outlook
 from armwise.results.report import Report
 

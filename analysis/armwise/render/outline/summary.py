@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Cell, Fact, Paragraph, note
@@ -19,7 +20,7 @@ from armwise.render.outline.readings import (
     users,
 )
 from armwise.render.plots import Tone
-from armwise.render.text import listed, plural, sentence
+from armwise.render.text import listed, sentence
 from armwise.results.decision import HarmAlert, Verdict
 from armwise.results.report import Report
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from armwise.errors import InputError
+from armwise_service.cli.mapping_options import MAPPING_OPTIONS, GetMapping, with_mapping
 from armwise_service.cli.output import JsonFlag, print_json, progress
 from armwise_service.cli.service_client import Client, UrlOption
 from armwise_service.cli.setting_options import READING, with_settings
@@ -34,9 +35,11 @@ _WAIT = 1.0
 
 @app.command()
 @with_settings(READING)
+@with_mapping
 def report(
     context: typer.Context,
     settings: Settings,
+    mapping: GetMapping,
     keys: Annotated[
         list[str] | None,
         typer.Argument(metavar="KEY", help="The experiments. Default: all but the archived."),
@@ -56,8 +59,8 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="A definition, to report on --events.")
     ] = None,
     events: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE...", help="Events as JSON Lines, CSV, Parquet or xlsx."),
+        list[str] | None,
+        typer.Option(metavar="FILE...", help="Events, from whatever `import` reads."),
     ] = None,
     url: UrlOption = None,
     memory_mb: Annotated[
@@ -87,10 +90,10 @@ def report(
     moment = None if as_of is None else _moment(as_of)
     options = partial(_options, context, engine, spark_master, memory_mb)
     source: AbstractContextManager[Jobs]
-    from_files = bool(experiment or events)
+    from_files = bool(experiment or events or _given(context, "COMMANDLINE", *MAPPING_OPTIONS))
     if from_files:
         source = nullcontext(
-            _from_files(context, experiment, events or [], keys, moment, options())
+            _from_files(context, experiment, events or [], mapping, keys, moment, options())
         )
     elif url and _means_the_service(context, moment):
         source = nullcontext(_from_service(Client.connect(url, settings.data, "read"), keys))
@@ -159,12 +162,14 @@ def _means_the_service(context: typer.Context, moment: datetime | None) -> bool:
 def _from_files(
     context: typer.Context,
     definition: Path | None,
-    events: Sequence[Path],
+    events: Sequence[str],
+    get_mapping: GetMapping,
     words: Sequence[str],
     moment: datetime | None,
     options: Options,
 ) -> Jobs:
-    if definition is None or not events:
+    mapping = get_mapping()
+    if definition is None or not (events or mapping.sql):
         raise InputError("a report from files needs both --experiment FILE and --events FILE")
     if flags := _given(context, "COMMANDLINE", "url", *READING):
         raise InputError(f"--experiment and --events are the whole input: leave out {flags[0]}")
@@ -175,9 +180,9 @@ def _from_files(
 
     experiment = read_experiment(definition)
     # A shell expands `--events *.csv` so that all files but the first arrive as plain words.
-    more = [Path(word) for word in words if word != experiment.key or Path(word).is_file()]
-    paths = list({path.resolve(): path for path in [*events, *more]}.values())
-    return {experiment.key: lambda: build_report(experiment, event_log(paths), moment, **options)}
+    more = [word for word in words if word != experiment.key or Path(word).is_file()]
+    log = partial(event_log, [*events, *more], mapping)
+    return {experiment.key: lambda: build_report(experiment, log(), moment, **options)}
 
 
 def _from_service(client: Client, keys: Sequence[str]) -> Jobs:

@@ -1,7 +1,8 @@
 {# Conversions, an order once, with what was `refunded` of it. Of an order before entry, only the
    refunds made by then count, as the arm cannot have caused those. An order that came with no
-   amount takes that of its first copy which has one. #}
-{% set same_order = "PARTITION BY m.uid, e.goal, e.order_id" %}
+   amount takes that of its first copy which has one. Order 0 is mostly one whose number was not
+   filled in, so only its copies of the same time are one order. #}
+{% set same_order = "PARTITION BY m.uid, e.goal, e.order_id, CASE WHEN e.order_id = '0' THEN e.time END" %}
 {% set as_received = same_order ~ " ORDER BY e.received, e.time, e.value, e.currency, e.lines, e.properties" %}
 {% set more = fields.conversions | reject("in", ("time", "goal", "order_id", "value", "currency")) | list %}
 WITH sent AS (

@@ -1,0 +1,138 @@
+"""Events from any tables, which must pass the same rules as over HTTP."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from armwise.errors import InputError
+from armwise.files.events.field_columns import header_columns
+from armwise.files.events.identity import KnownEvents, Stored
+from armwise.files.events.mapping import EventMapping
+from armwise.files.events.orders import Orders
+from armwise.files.events.parts import Part, first_of_each_pair, read_part
+from armwise.files.events.trackers import HEADERLESS
+from armwise.files.names import named
+from armwise.files.parallel import in_parallel
+from armwise.files.problems import EmptyFileError, Problems
+from armwise.files.tables.sources import Source, name_of, read_parts
+from armwise.model.columns import by_day, with_columns
+
+# Rows wait until they come to this, so that a table in no order still makes few files of a day.
+_WAITING_BYTES = 64 << 20
+# The `file` of events that were put together from several rows.
+_SEVERAL = -1
+
+
+class Day(NamedTuple):
+    """Some events of one type and day, in EVENT_SCHEMA."""
+
+    type: str
+    day: date
+    events: pa.Table
+
+
+def read_events(
+    sources: Iterable[Source],
+    problems: Problems,
+    mapping: EventMapping | None = None,
+    *,
+    latest: datetime | None = None,
+    stored: Stored | None = None,
+) -> Iterator[Day]:
+    """The events of files and data frames, less those that are `stored` already.
+
+    Bad rows, such as one whose `time` is after `latest`, are left out and go to `problems`. An
+    event with no `received` gets its `time`.
+    """
+    known: dict[tuple[str, date], KnownEvents] = {}
+
+    def new(day: Day) -> tuple[int, Day]:
+        key = day.type, day.day
+        if key not in known:
+            known[key] = KnownEvents(stored(*key) if stored else ())
+        # A report picks among the copies of an id itself, by when they were received.
+        has_ids = "id" in day.events.column_names and not day.events["id"].null_count
+        events = day.events if has_ids and not stored else known[key].new(day.events)
+        return len(day.events), day._replace(events=_completed(day.type, events))
+
+    for waiting in _gathered(_typed_events(sources, problems, mapping or EventMapping(), latest)):
+        for rows, day in in_parallel(new, _days(waiting)):
+            problems.known += rows - len(day.events)
+            if len(day.events):
+                yield day
+
+
+def _typed_events(
+    sources: Iterable[Source], problems: Problems, mapping: EventMapping, latest: datetime | None
+) -> Iterator[tuple[str, pa.Table]]:
+    sign_ins = []
+    with tempfile.TemporaryDirectory(prefix="armwise-") as folder:
+        orders = Orders(Path(folder))
+        for file, source in enumerate(sources):
+            for part in _parts(source, problems, mapping, latest):
+                sign_ins += [] if part.sign_ins is None else [part.sign_ins]
+                for kind, events in part.events.items():
+                    if kind == "conversion" and not part.is_export:
+                        orders.add(events, file, is_flat=part.is_flat)
+                    else:
+                        yield kind, _from_file(events, file)
+        for field, column in mapping.columns.items():
+            if column and field not in problems.columns and problems.read:
+                raise InputError(f"there is no column {named(column)} to take `{field}` from")
+        yield from (("conversion", events) for events in orders.whole(mapping, problems))
+    if sign_ins:
+        yield "identify", _from_file(first_of_each_pair(pa.concat_tables(sign_ins)), _SEVERAL)
+
+
+def _parts(
+    source: Source, problems: Problems, mapping: EventMapping, latest: datetime | None
+) -> Iterator[Part]:
+    found = Problems()
+    tables = read_parts(source, header_columns(mapping), headerless=HEADERLESS)
+    try:
+        for part in in_parallel(partial(read_part, mapping=mapping, latest=latest), tables):
+            found.include(part.problems)
+            yield part
+    except EmptyFileError:
+        pass
+    if not (found.count or found.read or found.skipped):
+        found.note(f"{name_of(source)} has no events")
+    if not mapping.skip_bad:
+        found.refusal = found.why_too_many(name_of(source))
+    problems.include(found)
+
+
+def _from_file(events: pa.Table, file: int) -> pa.Table:
+    return events.append_column("file", pa.array(np.full(len(events), file, np.int32)))
+
+
+def _gathered(events: Iterable[tuple[str, pa.Table]]) -> Iterator[dict[str, list[pa.Table]]]:
+    waiting, size = defaultdict(list), 0
+    for kind, table in events:
+        waiting[kind].append(table)
+        size += table.nbytes
+        if size >= _WAITING_BYTES:
+            yield waiting
+            waiting, size = defaultdict(list), 0
+    yield waiting
+
+
+def _days(waiting: dict[str, list[pa.Table]]) -> Iterator[Day]:
+    for kind in list(waiting):
+        events = pa.concat_tables(waiting.pop(kind), promote_options="default")
+        yield from (Day(kind, *day) for day in by_day(events))
+
+
+def _completed(kind: str, events: pa.Table) -> pa.Table:
+    columns = dict(zip(events.column_names, events.columns, strict=True))
+    times = [columns[name] for name in ("received", "time") if name in columns]
+    given = {"type": pa.repeat(kind, len(events)), "received": pc.coalesce(*times)}
+    return with_columns(pa.table(columns | given))
