@@ -1,20 +1,29 @@
 """Corrections for testing many things at once. An untested comparison, None, does not count."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
 from armwise.results.effects import Effect
+from armwise.stats.moments import Floats
 
 
 def holm(ps: Sequence[float | None]) -> list[float | None]:
     """Holm's step-down adjustment, which bounds the chance of any false positive."""
-    return _adjusted(ps, "holm")
+    return _adjusted(
+        ps, lambda rising: np.maximum.accumulate(rising * np.arange(len(rising), 0, -1))
+    )
 
 
 def benjamini_hochberg(ps: Sequence[float | None]) -> list[float | None]:
     """Benjamini and Hochberg's adjustment, which bounds the share of false discoveries."""
-    return _adjusted(ps, "fdr_bh")
+
+    def adjust(rising: Floats) -> Floats:
+        scaled = rising / (np.arange(1, len(rising) + 1) / len(rising))
+        return np.minimum.accumulate(scaled[::-1])[::-1]
+
+    return _adjusted(ps, adjust)
 
 
 def corrected(
@@ -30,12 +39,10 @@ def corrected(
     return result
 
 
-def _adjusted(ps: Sequence[float | None], method: str) -> list[float | None]:
-    tested = [p for p in ps if p is not None]
-    if len(tested) < 2:
-        return list(ps)
-    # statsmodels is slow to load, as it brings pandas.
-    from statsmodels.stats.multitest import multipletests
-
-    adjusted = iter(multipletests(tested, method=method)[1].tolist())
+def _adjusted(ps: Sequence[float | None], adjust: Callable[[Floats], Floats]) -> list[float | None]:
+    """statsmodels has both, but takes a second to load, which is half of a large `compare`."""
+    tested = np.array([p for p in ps if p is not None], float)
+    order = np.argsort(tested)
+    tested[order] = np.minimum(adjust(tested[order]), 1)
+    adjusted = iter(tested.tolist())
     return [None if p is None else next(adjusted) for p in ps]

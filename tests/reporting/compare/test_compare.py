@@ -155,10 +155,18 @@ def test_the_command_takes_weights_and_shows_names_as_text():
 
 
 def test_the_documented_examples_run():
-    page = "docs/files.md"
+    page = "docs/compare.md"
     Path("test.csv").write_text(code_block(page, "csv", "spend"))
-    command = code_block(page, "sh", "armwise compare").replace("\\\n", "")
+    command = code_block(page, "sh", "test.csv").replace("\\\n", "")
     assert "spend" in run(*shlex.split(command)[1:])
     names = {}
     exec(code_block(page, "python", "armwise.compare"), names)
     assert means(names["report"]) == {"old": (3, 4), "new": (3, 12)}
+
+
+def test_the_documented_table_of_visits_gives_what_the_page_says():
+    page = "docs/compare.md"
+    Path("visits.csv").write_text(code_block(page, "csv", "bought"))
+    command = shlex.split(code_block(page, "sh", "visits.csv").replace("\\\n", ""))
+    metrics = json.loads(run(*command[1:], "--json"))["metrics"]
+    assert [metric["arms"]["old"]["mean"] for metric in metrics.values()] == [0.5, 1, 4, 0.25]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from armwise.errors import InputError
@@ -18,6 +19,8 @@ from armwise.model.definition import MAX_ARMS
 from armwise.reporting.compare.findings import counted
 from armwise.reporting.compare.placeholders import is_placeholder
 from armwise.results.report import Check
+
+Codes = NDArray[np.unsignedinteger]
 
 NO_ARM = -1
 # An arm this much smaller than the largest is more likely a slip: of a few users, or of any number.
@@ -52,10 +55,9 @@ def read_arms(
     """
     texts, codes = _encoded(table, column)
     given = {_key(name): name for name in (control, *(weights or ()))}
-    rows = np.bincount(codes, minlength=len(texts)).tolist()
-    with_data = np.zeros(len(texts), bool)
-    with_data[codes[has_data]] = True
-    spellings = _spellings(texts, rows, with_data, given)
+    rows = _counts(codes, len(texts))
+    with_data = rows > _counts(codes[~has_data], len(texts))
+    spellings = _spellings(texts, rows.tolist(), with_data, given)
     if len(spellings) > MAX_ARMS:
         raise InputError(
             f"{named(column)} has {len(spellings):,} different values, and a test has at most "
@@ -85,7 +87,7 @@ def read_arms(
 def rough_arms(head: Table, column: str) -> NDArray[np.int8]:
     """As `Arms.of_row`, for a table's first rows, in which an arm may not have come up yet."""
     texts, codes = _encoded(head, column)
-    missing, places = is_placeholder(pa.array(texts)), dict[str, int]()
+    missing, places = is_placeholder(pa.array([None, *texts[1:]], pa.string())), dict[str, int]()
     arms = np.array([places.setdefault(_key(text), len(places)) for text in texts])
     return np.where(missing | (arms > MAX_ARMS), NO_ARM, arms).astype(np.int8)[codes]
 
@@ -121,10 +123,25 @@ def _key(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".,;:")
 
 
-def _encoded(table: Table, column: str) -> tuple[list[str], NDArray[np.int32]]:
-    """The column's different texts, and which of them each row holds. A blank is empty text."""
-    encoded = table.text(column).dictionary_encode("encode").combine_chunks()
-    return [text or "" for text in encoded.dictionary.to_pylist()], np.asarray(encoded.indices)
+def _encoded(table: Table, column: str) -> tuple[list[str], Codes]:
+    """The column's different texts, and which of them each row holds. The first text is blank."""
+    cells = table.cells(column)
+    if not pa.types.is_dictionary(cells.type):
+        cells = pa.chunked_array([table.text(column).dictionary_encode().combine_chunks()])
+    places, codes = {"": 0}, []
+    for chunk in cells.chunks:
+        own = [places.setdefault(text, len(places)) for text in (*chunk.dictionary.to_pylist(), "")]
+        lookup = np.array(own, np.min_scalar_type(len(places)))
+        codes.append(lookup.take(chunk.indices.fill_null(len(own) - 1)))
+    return list(places), np.concatenate(codes)
+
+
+def _counts(codes: Codes, size: int) -> NDArray[np.intp]:
+    """Unlike `np.bincount`, this makes no wider copy of the codes."""
+    found, counts = pc.value_counts(pa.array(codes)).flatten()
+    result = np.zeros(size, np.intp)
+    result[np.asarray(found)] = counts
+    return result
 
 
 def _spellings(

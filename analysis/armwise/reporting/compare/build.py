@@ -1,11 +1,14 @@
 """From a table's users to a Report."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from armwise.errors import InputError
@@ -16,11 +19,13 @@ from armwise.metrics.metric import Description
 from armwise.model.plan import Plan
 from armwise.reporting import checks
 from armwise.reporting.compare.measures import Blank, is_yes_or_no
-from armwise.reporting.compare.sample import Question, TableOfUsers, read_sample
+from armwise.reporting.compare.moments import moments_without
+from armwise.reporting.compare.question import Question
+from armwise.reporting.compare.sample import TableOfUsers, read_sample
 from armwise.reporting.metric_rows import metric_results
 from armwise.reporting.uncertainty import uncertainty
 from armwise.results.report import ArmSummary, Check, Report
-from armwise.stats import Moments, sample_ratio
+from armwise.stats import sample_ratio
 from armwise.verdict import Criterion, decide_fixed
 
 _LARGEST_SHARE = 0.001
@@ -73,9 +78,12 @@ def compare(
 def _report(title: str, sample: TableOfUsers, metrics: list[Description]) -> Report:
     arms, primary, alpha = sample.arms, metrics[0], Plan().alpha
     control, now = arms.names[0], datetime.now(UTC).replace(microsecond=0)
-    sizes = np.bincount(sample.users.arm, minlength=len(arms.names)).tolist()
-    users = dict(zip(arms.names, sizes, strict=True))
-    moments = {metric.name: _moments(sample, metric.name) for metric in metrics}
+    users = {
+        name: int(np.count_nonzero(sample.users.arm == at)) for at, name in enumerate(arms.names)
+    }
+    everyone, variations = moments_without(sample, primary.name, _other_choices(sample, primary))
+    moments = {primary.name: everyone}
+    moments |= {other.name: moments_without(sample, other.name, {})[0] for other in metrics[1:]}
     split = _sample_ratio(users, arms.shares)
     return Report(
         experiment=title,
@@ -100,7 +108,7 @@ def _report(title: str, sample: TableOfUsers, metrics: list[Description]) -> Rep
         ),
         uncertainty=uncertainty(
             moments[primary.name],
-            _variations(sample, primary),
+            variations,
             control=control,
             alpha=alpha,
             share=primary.binary,
@@ -143,34 +151,23 @@ def _describe(sample: TableOfUsers, name: str, *, lower: bool) -> Description:
     )
 
 
-def _moments(
-    sample: TableOfUsers, metric: str, among: NDArray[np.bool_] | None = None
-) -> dict[str, Moments]:
-    parts = sample.values[metric]
-    known = ~np.isnan(sum(parts))
-    moments = {}
-    for index, name in enumerate(sample.arms.names):
-        chosen = known & (sample.users.arm == index) & (True if among is None else among)
-        moments[name] = Moments.from_arrays(
-            parts[0][chosen],
-            denom=parts[1][chosen] if len(parts) > 1 else None,
-            numer_covariate=None if sample.covariate is None else sample.covariate[chosen],
-        )
-    return moments
-
-
-def _variations(sample: TableOfUsers, primary: Description) -> dict[str, dict[str, Moments]]:
-    """The primary metric under the other defensible choices that a table allows."""
-    kept = {"without users seen in two arms": ~sample.users.in_two_arms}
+def _other_choices(sample: TableOfUsers, primary: Description) -> dict[str, NDArray[np.bool_]]:
+    """The users whom each other defensible analysis of a table would leave out."""
+    choices = {"without users seen in two arms": sample.users.in_two_arms}
     values = sample.values[primary.name][0]
-    if not primary.binary and not np.isnan(values).all():
-        limit = np.nanquantile(values, 1 - _LARGEST_SHARE, method="higher")
-        kept["without the 0.1% of users with the largest values"] = ~(values > limit)
-    return {
-        choice: _moments(sample, primary.name, among)
-        for choice, among in kept.items()
-        if not among.all()
-    }
+    if not primary.binary:
+        choices["without the 0.1% of users with the largest values"] = _largest(values)
+    return {choice: users for choice, users in choices.items() if users.any()}
+
+
+def _largest(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The users above a high quantile of those who have a value."""
+    last = int(np.count_nonzero(~np.isnan(values))) - 1
+    above = last - math.ceil(last * (1 - _LARGEST_SHARE))
+    if above < 1:
+        return np.zeros(len(values), bool)
+    top = np.asarray(pc.top_k_unstable(pa.array(values), above + 1))
+    return np.asarray(values > values[top].min())
 
 
 def _sample_ratio(users: Mapping[str, int], shares: Mapping[str, float] | None) -> Check:

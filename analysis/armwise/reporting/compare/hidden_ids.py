@@ -6,6 +6,7 @@ each keep to one arm. A country, a date or a shop turns up in every arm.
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +18,10 @@ from armwise.errors import InputError
 from armwise.files.names import fold, named, quoted
 from armwise.files.problems import too_many
 from armwise.files.tables import USER, Table
+from armwise.reporting.compare.arms import NO_ARM
 from armwise.reporting.compare.findings import ROWS_ARE_USERS, counted
-from armwise.reporting.compare.repeats import Repeats, find_repeats
-from armwise.reporting.compare.users import read_ids
+from armwise.reporting.compare.repeats import HEAD_ROWS, Repeats, find_repeats
+from armwise.reporting.compare.users import repeated_ids
 from armwise.results.report import Check
 
 _PERSON = re.compile(
@@ -45,15 +47,21 @@ def person_columns(columns: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def possible_ids(head: Table, arm_of_row: NDArray[np.int8], used: Collection[str]) -> list[str]:
+def first_rows(table: Table) -> Table:
+    """As many as show what kind of values a column holds."""
+    return replace(table, arrow=table.arrow[:HEAD_ROWS], positions=table.positions[:HEAD_ROWS])
+
+
+def possible_ids(table: Table, arm_of_row: NDArray[np.int8], used: Collection[str]) -> list[str]:
     """The columns that may hold ids, going by a table's first rows. `used` are known not to."""
+    head, arms = first_rows(table), arm_of_row[:HEAD_ROWS]
     columns = [name for name in head.columns if name not in used and head.columns.count(name) == 1]
     people = person_columns(columns)
-    for place, name in enumerate(people):
-        if _names_every_row(head, name):
-            return people[: place + 1]
+    for cells in map(head.text, people):
+        if _names_every_row(cells, *repeated_ids(cells, arms != NO_ARM)):
+            return people
     return people + [
-        name for name in columns if name not in people and _may_be_id(head, name, arm_of_row)
+        name for name in columns if name not in people and _may_be_id(head, name, arms)
     ]
 
 
@@ -61,27 +69,28 @@ def check_rows_are_users(
     table: Table, columns: Sequence[str], arm_of_row: NDArray[np.int8], outcome: NDArray[np.float64]
 ) -> Check | None:
     """Stops if one of the `possible_ids` shows that many rows repeat a user."""
-    people, checks = person_columns(columns), []
+    people, checks, among = person_columns(columns), [], arm_of_row != NO_ARM
     for column in columns:
-        ids = read_ids(table.text(column))
-        repeats, mixed = ids.repeats, _in_several_arms(ids.repeats, arm_of_row)
+        cells = table.text(column)
+        repeats, shared = repeated_ids(cells, among)
+        mixed = _in_several_arms(repeats, arm_of_row)
         # `customer` may hold no more than `new` and `returning`.
-        all_repeat = len(repeats.rows) + ids.missing.sum() == len(table)
-        is_label = all_repeat and len(mixed) < _FEWEST_IDS and mixed.all()
+        is_label = len(mixed) and mixed.all() and _has_few_values(cells)
         is_named = column in people or (fold(column) == "id" and not people)
-        if is_named and not is_label:
+        if (is_named and not is_label) or _are_units(repeats, mixed, arm_of_row, outcome):
             checks.append(_repeated_users(table, column, repeats, arm_of_row))
-        elif _keeps_to_arms(repeats, mixed, arm_of_row):
-            # A few large groups whose outcomes do not differ, such as servers, do no harm.
-            is_many = len(repeats.values) ** 2 >= len(repeats.rows)
-            if is_many or _groups_differ(repeats, arm_of_row, outcome):
-                checks.append(_repeated_users(table, column, repeats, arm_of_row))
+        if column in people and _names_every_row(cells, repeats, shared):
+            break
     return max(checks, key=lambda check: check.count or 0, default=None)
 
 
-def _names_every_row(head: Table, column: str) -> bool:
-    ids = read_ids(head.text(column))
-    return not too_many(int(ids.missing.sum()) + len(ids.repeats.rows), len(head))
+def _names_every_row(cells: pa.ChunkedArray, repeats: Repeats, shared: Repeats) -> bool:
+    unnamed = cells.null_count + len(repeats.rows) + len(shared.rows)
+    return bool(unnamed <= len(cells) / 10)
+
+
+def _has_few_values(cells: pa.ChunkedArray) -> bool:
+    return bool(pc.count_distinct(cells[:HEAD_ROWS]).as_py() < min(_FEWEST_IDS, len(cells) / 4))
 
 
 def _may_be_id(head: Table, column: str, arm_of_row: NDArray[np.int8]) -> bool:
@@ -93,13 +102,28 @@ def _may_be_id(head: Table, column: str, arm_of_row: NDArray[np.int8]) -> bool:
     values = pc.unique(cells).drop_null()
     if len(values) < _FEWEST_IDS or np.mean(pc.match_substring_regex(values[:1000], _NO_ID)) > 0.5:
         return False
-    return bool(_in_several_arms(find_repeats(cells), arm_of_row).sum() <= len(values) / 2)
+    mixed = _in_several_arms(find_repeats(cells, arm_of_row != NO_ARM), arm_of_row)
+    return bool(mixed.sum() <= len(values) / 2)
 
 
 def _in_several_arms(repeats: Repeats, arm_of_row: NDArray[np.int8]) -> NDArray[np.bool_]:
     """For each repeated value."""
     elsewhere = arm_of_row[repeats.rows] != arm_of_row[repeats.first_rows][repeats.groups]
     return np.bincount(repeats.groups[elsewhere], minlength=len(repeats.values)) > 0
+
+
+def _are_units(
+    repeats: Repeats,
+    mixed: NDArray[np.bool_],
+    arm_of_row: NDArray[np.int8],
+    outcome: NDArray[np.float64],
+) -> bool:
+    """Whether arms were assigned to these values and not to rows, in a way that matters."""
+    if not _keeps_to_arms(repeats, mixed, arm_of_row):
+        return False
+    # A few large groups whose outcomes do not differ, such as servers, do no harm.
+    is_many = len(repeats.values) ** 2 >= len(repeats.rows)
+    return is_many or _groups_differ(repeats, arm_of_row, outcome)
 
 
 def _keeps_to_arms(

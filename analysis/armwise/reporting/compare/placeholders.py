@@ -7,18 +7,29 @@ from numpy.typing import NDArray
 
 from armwise.files.tables.cells import FORMULA_ERRORS, NULL_WORDS
 from armwise.model.values import MISSING_WORDS
+from armwise.reporting.compare.repeats import HEAD_ROWS, UNIQUE
 
-_WORDS = sorted(MISSING_WORDS.union(map(str.lower, (*NULL_WORDS, *FORMULA_ERRORS))))
+_WORDS = sorted(MISSING_WORDS.union(map(str.lower, (*NULL_WORDS, *FORMULA_ERRORS))) - {UNIQUE})
+_LENGTHS = set(map(len, _WORDS))
 # Such as `guest`, `0` or `-1`.
 _NO_SERIAL_NUMBER = r"^(-1|[^1-9]*)$"
 _CROWD = 10
-_SAMPLE = 1000
 
 
 def is_placeholder(cells: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
-    """Where text is blank, or a word such as `(not set)` or `undefined`."""
-    words = pc.is_in(pc.ascii_lower(pc.ascii_trim_whitespace(cells)), pa.array(_WORDS))
-    return np.asarray(pc.or_(words, cells.is_null()))
+    """Where text is null, or a word such as `(not set)` or `undefined`."""
+    found = [np.zeros(0, bool)]
+    for chunk in cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]:
+        missing = chunk.is_null()
+        # Most ids are told from all these words by their length or their digits alone.
+        lengths = set(pc.min_max(pc.binary_length(chunk)).as_py().values())
+        if (len(lengths) > 1 or lengths <= _LENGTHS) and not pc.all(
+            pc.ascii_is_decimal(chunk)
+        ).as_py():
+            words = pc.ascii_lower(pc.ascii_trim_whitespace(chunk))
+            missing = pc.or_(missing, pc.is_in(words, pa.array(_WORDS)))
+        found.append(np.asarray(missing))
+    return np.concatenate(found)
 
 
 def is_crowd(ids: pa.Array, rows: NDArray[np.intp], others: pa.ChunkedArray) -> NDArray[np.bool_]:
@@ -26,9 +37,11 @@ def is_crowd(ids: pa.Array, rows: NDArray[np.intp], others: pa.ChunkedArray) -> 
 
     Such an id has far more rows than a user does, and lacks the digits that the `others` have.
     """
-    sample = pc.unique(others.take(np.arange(0, len(others), 1 + len(others) // _SAMPLE)))
     unnumbered = np.asarray(pc.match_substring_regex(ids, _NO_SERIAL_NUMBER))
-    if np.mean(pc.match_substring_regex(sample.drop_null(), _NO_SERIAL_NUMBER)) > 0.1:
+    if not unnumbered.any():
+        return unnumbered
+    sample = pc.unique(others[:HEAD_ROWS].drop_null())
+    if np.count_nonzero(pc.match_substring_regex(sample, _NO_SERIAL_NUMBER)) > 0.1 * len(sample):
         return np.zeros(len(ids), bool)
     users = rows[~unnumbered]
     usual = np.quantile(users, 0.99) if len(users) else 1

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+# A table's first rows, which show what kind of values a column holds.
+HEAD_ROWS = 50_000
+# Past those rows, this may stand for any id that is known to occur only once. A blank is null.
+UNIQUE = ""
 
 
 @dataclass(frozen=True)
@@ -31,14 +37,6 @@ class Repeats:
         """Some of `rows`."""
         return Repeats(self.rows[wanted], self.groups[wanted], self.values)
 
-    def in_rows(self, keep: NDArray[np.bool_]) -> "Repeats":
-        """As they are in a table that was filtered."""
-        if keep.all():
-            return self
-        left = self.among(keep[self.rows])
-        left = Repeats(np.cumsum(keep)[left.rows] - 1, left.groups, left.values)
-        return left.only(left.sizes > 1)
-
     def only(self, wanted: NDArray[np.bool_]) -> "Repeats":
         """Some of the values."""
         if wanted.all():
@@ -47,9 +45,12 @@ class Repeats:
         return Repeats(self.rows[kept], numbers[self.groups[kept]], self.values.filter(wanted))
 
 
-def find_repeats(cells: pa.ChunkedArray) -> Repeats:
+def find_repeats(cells: pa.ChunkedArray, among: NDArray[np.bool_]) -> Repeats:
     """A blank cell repeats nothing."""
-    rows = np.flatnonzero(cells.is_valid())
-    encoded = cells.take(rows).combine_chunks().dictionary_encode()
-    found = Repeats(rows, np.asarray(encoded.indices), encoded.dictionary)
+    among = among & np.asarray(pc.not_equal(cells, UNIQUE).fill_null(False))
+    encoded = cells.filter(among).dictionary_encode()
+    if not len(encoded):
+        return Repeats(np.empty(0, np.intp), np.empty(0, np.int32), pa.array([], cells.type))
+    groups = np.concatenate([chunk.indices for chunk in encoded.chunks])
+    found = Repeats(np.flatnonzero(among), groups, encoded.chunks[-1].dictionary)
     return found.only(found.sizes > 1)

@@ -11,16 +11,24 @@ from numpy.typing import NDArray
 from armwise.errors import InputError
 from armwise.files.names import fold, listed
 from armwise.files.tables import Table
+from armwise.reporting.compare.arms import NO_ARM
 from armwise.reporting.compare.findings import ROWS_ARE_USERS
+from armwise.reporting.compare.hidden_ids import person_columns
 
 # These may be written as numbers, but are not added up.
 _PERIOD = re.compile("(date|day|week|month|hour|time|timestamp|^dt|^ds)$")
 # An arm may lack a few of the days or segments that the others have.
 _MOST_CELLS = 0.8
+_MOST_ROWS = 20_000
 
 
-def refuse_totals(table: Table, columns: Sequence[str], arm_of_row: NDArray[np.int8]) -> None:
-    """Stops if each arm has one row, or one for each day or segment that `columns` tell apart."""
+def refuse_totals(table: Table, arm_column: str, arm_of_row: NDArray[np.int8]) -> None:
+    """Stops if each arm has one row, or one for each day or segment."""
+    names = table.columns
+    columns = [name for name in names if name != arm_column and names.count(name) == 1]
+    if len(table) > _MOST_ROWS or person_columns(columns):
+        return
+    table, arm_of_row = table.filter(arm_of_row != NO_ARM), arm_of_row[arm_of_row != NO_ARM]
     arms = len(np.unique(arm_of_row))
     labels = [] if len(table) == arms else _labels(table, columns, arm_of_row)
     if labels is not None:

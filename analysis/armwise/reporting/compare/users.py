@@ -16,7 +16,10 @@ from armwise.results.report import Check
 
 @dataclass(frozen=True)
 class Users:
-    """Users by number: the user of each row, and the arm of each user."""
+    """Users by number: the user of each row, and the arm of each user.
+
+    A row that is left out stands as a user of its own in NO_ARM, which spares copying the table.
+    """
 
     # None where each row is one user.
     of_row: NDArray[np.int32] | None
@@ -26,6 +29,11 @@ class Users:
     def __len__(self) -> int:
         return len(self.arm)
 
+    @property
+    def have_several_rows(self) -> bool:
+        """Whether any user does."""
+        return self.of_row is not None
+
     def sum(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Each user's total. One NaN makes it NaN."""
         if self.of_row is None:
@@ -33,21 +41,11 @@ class Users:
         return np.asarray(np.bincount(self.of_row, values, len(self)), float)
 
 
-@dataclass(frozen=True)
-class Ids:
-    """What a column of ids says of the rows."""
-
-    # Blank, or a word that many people share.
-    missing: NDArray[np.bool_]
-    repeats: Repeats
-
-
-def read_ids(cells: pa.ChunkedArray) -> Ids:
-    """From the ids as text."""
-    missing, repeats = is_placeholder(cells), find_repeats(cells)
+def repeated_ids(cells: pa.ChunkedArray, among: NDArray[np.bool_]) -> tuple[Repeats, Repeats]:
+    """The ids that users repeat, and the words that many people share in place of an id."""
+    repeats = find_repeats(cells, among)
     shared = is_placeholder(repeats.values) | is_crowd(repeats.values, repeats.sizes, cells)
-    missing[repeats.rows[shared[repeats.groups]]] = True
-    return Ids(missing, repeats.only(~shared))
+    return repeats.only(~shared), repeats.only(shared)
 
 
 def users_by_row(arm_of_row: NDArray[np.int8]) -> Users:

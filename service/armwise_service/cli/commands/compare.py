@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperCommand
 
 from armwise.errors import InputError
+from armwise_service.cli.commands._quick_start import quick_imports
 from armwise_service.cli.output import JsonFlag, print_json, progress
 
 app = typer.Typer()
@@ -70,7 +71,9 @@ def compare(
     rows_are_users: Annotated[
         bool,
         typer.Option(
-            "--rows-are-users", help="Take each row as a user, though rows look like repeats."
+            "--rows-are-users",
+            metavar="",
+            help="Take each row as a user, though rows look like repeats.",
         ),
     ] = False,
     out: Annotated[
@@ -79,7 +82,8 @@ def compare(
     json: JsonFlag = False,
 ) -> None:
     """Judge any finished test from a table with one row per user."""
-    from armwise.reporting.compare import compare as compare_table
+    with quick_imports():
+        from armwise.reporting.compare import compare as compare_table
 
     with progress(f"Reading {table}"):
         report = compare_table(
