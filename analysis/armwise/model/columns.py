@@ -1,13 +1,16 @@
 """Events as one Arrow table: the archive's columns, and what every query reads."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, timedelta
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from armwise.model.events import BaseEvent, Event, type_name
 
@@ -81,25 +84,32 @@ def are_our_columns(names: Sequence[str]) -> bool:
 
 def with_columns(stored: pa.Table, names: Sequence[str] = EVENT_SCHEMA.names) -> pa.Table:
     """These columns of stored events. One that is younger than their file is null."""
+    nulls, present = cache(lambda kind: pa.nulls(len(stored), kind)), set(stored.column_names)
     return pa.table(
-        {
-            name: stored[name]
-            if name in stored.column_names
-            else pa.nulls(len(stored), EVENT_SCHEMA.field(name).type)
-            for name in names
-        }
+        {n: stored[n] if n in present else nulls(EVENT_SCHEMA.field(n).type) for n in names}
     )
 
 
 def by_day(events: pa.Table) -> Iterator[tuple[date, pa.Table]]:
     """The events of each day in UTC, in their order."""
-    days = np.asarray(events["time"].cast(pa.int64())) // _MICROS_A_DAY
-    if (days[1:] < days[:-1]).any():
-        order = np.argsort(days.astype(np.int32), kind="stable")
-        events, days = events.take(order), days[order]
-    starts = np.flatnonzero(np.diff(days, prepend=days[:1] - 1)).tolist()
-    for start, end in pairwise([*starts, len(days)]):
-        yield date(1970, 1, 1) + timedelta(int(days[start])), events.slice(start, end - start)
+    days = _day_numbers(events)
+    # A log is in order but for some rows around midnight, and then most batches need no copy.
+    is_in_order = 100 * np.count_nonzero(days[1:] < days[:-1]) < len(days)
+    pieces = defaultdict(list)
+    for part in map(pa.table, events.to_batches()) if is_in_order else [events]:
+        days = _day_numbers(part)
+        if (days[1:] < days[:-1]).any():
+            order = np.argsort(days, kind="stable")
+            part, days = part.take(order), days[order]
+        starts = np.flatnonzero(np.diff(days, prepend=days[:1] - 1)).tolist()
+        for start, end in pairwise([*starts, len(days)]):
+            pieces[int(days[start])].append(part.slice(start, end - start))
+    for day in sorted(pieces):
+        yield date(1970, 1, 1) + timedelta(day), pa.concat_tables(pieces.pop(day))
+
+
+def _day_numbers(events: pa.Table) -> NDArray[np.int32]:
+    return (np.asarray(events["time"].cast(pa.int64())) // _MICROS_A_DAY).astype(np.int32)
 
 
 def grouped(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -25,8 +25,15 @@ _REPEATING = [
     *(f"{name}.list.element" for name in ("items", "candidates", "teams")),
     *(f"lines.list.element.{name}" for name in ("item", "category")),
 ]
-# The columns by which a reader can skip rows, or tell that none is null.
-_FILTERED = ["type", "time", "received", "experiment"]
+_WRITING = {
+    "compression": "zstd",
+    "use_dictionary": _REPEATING,
+    "column_encoding": {"id": "DELTA_LENGTH_BYTE_ARRAY"}
+    | dict.fromkeys(("time", "received"), "DELTA_BINARY_PACKED"),
+    # Only by these does a reader skip rows.
+    "write_statistics": ["type", "time", "received", "experiment"],
+    "write_batch_size": 32_768,
+}
 
 
 class OvertakenError(OSError):
@@ -82,13 +89,7 @@ class Writer:
         self._staged.append((draft, name))
         with (
             self._place.create(draft) as sink,
-            pq.ParquetWriter(
-                sink,
-                EVENT_SCHEMA,
-                compression="zstd",
-                use_dictionary=_REPEATING,
-                write_statistics=_FILTERED,
-            ) as parquet,
+            pq.ParquetWriter(sink, EVENT_SCHEMA, **_WRITING) as parquet,
         ):
             for group in groups:
                 parquet.write_table(group, row_group_size=2 * GROUP_ROWS)

@@ -1,6 +1,6 @@
 """A table's columns as the values of events' fields."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -53,7 +53,10 @@ def field_values(
 
 
 def without_null_words(
-    table: Table, columns: Mapping[str, str], types: pa.ChunkedArray, problems: Problems
+    table: Table,
+    columns: Mapping[str, str],
+    types: Callable[[], pa.ChunkedArray],
+    problems: Problems,
 ) -> Table:
     """R and databases write NA or NULL for an absent field, yet either may also be an id.
 
@@ -72,7 +75,7 @@ def without_null_words(
         is_word = pc.is_in(table.cells(name), pa.array(NULL_WORDS))
         if pc.any(is_word).as_py():
             cells, field = table.cells(name).filter(is_word), path.partition(".")[0]
-            kinds = types.filter(is_word)
+            kinds = types().filter(is_word)
             lacking = [
                 kind for kind in pc.unique(kinds).to_pylist() if field not in fields_of(kind)
             ]

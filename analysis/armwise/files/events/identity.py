@@ -4,6 +4,7 @@ A row with no id is known by its content, and by how many equal rows its file ha
 equal rows each count, and no order of rows or overlap of exports makes one count twice.
 """
 
+from binascii import hexlify
 from collections.abc import Callable, Iterable
 from datetime import date
 from zlib import crc32
@@ -22,7 +23,6 @@ Stored = Callable[[str, date], Iterable[pa.Table]]
 # An order is the same whether or not its export has its lines.
 _NO_CONTENT = ("type", "id", "received", "lines", "file")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_HEX = np.array([b"%04x" % number for number in range(1 << 16)])
 
 
 class KnownEvents:
@@ -85,13 +85,15 @@ def _hashed(columns: pa.Table) -> Keys:
     """The same whether a field is null or has no column. Stored ids are never made again."""
     filled = [name for name in columns.column_names if columns[name].null_count < len(columns)]
     total = "0::UBIGINT"
-    for column in map(identifier, filled):
-        named = f"hash(xor(hash({column}), {crc32(column.encode())}::UBIGINT))"
-        total = f"xor({total}, if({column} IS NULL, 0::UBIGINT, {named}))"
+    for name in filled:
+        term = f"hash(xor(hash({identifier(name)}), {crc32(name.encode())}::UBIGINT))"
+        if columns[name].null_count:
+            term = f"if({identifier(name)} IS NULL, 0::UBIGINT, {term})"
+        total = f"xor({total}, {term})"
     return np.asarray(select(total, columns.select(filled))[0])
 
 
 def _as_text(keys: Keys) -> pa.Array:
-    digits = _HEX[keys.view(np.uint16)]
+    digits = hexlify(keys.data)
     offsets = np.arange(0, 16 * len(keys) + 1, 16, dtype=np.int32)
     return pa.StringArray.from_buffers(len(keys), pa.py_buffer(offsets), pa.py_buffer(digits))

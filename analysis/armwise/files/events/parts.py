@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ def read_part(table: Table, mapping: EventMapping, latest: datetime | None) -> P
     faults: list[tuple[int, str, str]] = []
     types = _types(table, columns, mapping, problems, faults)
     if not (table.is_json or is_export(table)):
-        names = types.spread([kind and kind.type for kind in types.kinds])
+        names = partial(types.spread, [kind and kind.type for kind in types.kinds])
         table = without_null_words(table, columns, names, problems)
     present = list(dict.fromkeys(kind.type for kind in types.kinds if kind))
     filled = [*filled_fields(table, columns)]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -53,21 +54,23 @@ def read_events(
     event with no `received` gets its `time`.
     """
     known: dict[tuple[str, date], KnownEvents] = {}
+    locks: dict[tuple[str, date], Lock] = {}
 
     def new(day: Day) -> tuple[int, Day]:
-        key = day.type, day.day
-        if key not in known:
-            known[key] = KnownEvents(stored(*key) if stored else ())
+        key, events = (day.type, day.day), day.events
         # A report picks among the copies of an id itself, by when they were received.
-        has_ids = "id" in day.events.column_names and not day.events["id"].null_count
-        events = day.events if has_ids and not stored else known[key].new(day.events)
+        if stored or "id" not in events.column_names or events["id"].null_count:
+            with locks.setdefault(key, Lock()):
+                if key not in known:
+                    known[key] = KnownEvents(stored(*key) if stored else ())
+                events = known[key].new(events)
         return len(day.events), day._replace(events=_completed(day.type, events))
 
-    for waiting in _gathered(_typed_events(sources, problems, mapping or EventMapping(), latest)):
-        for rows, day in in_parallel(new, _days(waiting)):
-            problems.known += rows - len(day.events)
-            if len(day.events):
-                yield day
+    typed = _typed_events(sources, problems, mapping or EventMapping(), latest)
+    for rows, day in in_parallel(new, _days(typed)):
+        problems.known += rows - len(day.events)
+        if len(day.events):
+            yield day
 
 
 def _typed_events(
@@ -114,21 +117,22 @@ def _from_file(events: pa.Table, file: int) -> pa.Table:
     return events.append_column("file", pa.array(np.full(len(events), file, np.int32)))
 
 
-def _gathered(events: Iterable[tuple[str, pa.Table]]) -> Iterator[dict[str, list[pa.Table]]]:
-    waiting, size = defaultdict(list), 0
-    for kind, table in events:
+def _days(typed: Iterable[tuple[str, pa.Table]]) -> Iterator[Day]:
+    waiting: dict[str, list[pa.Table]] = defaultdict(list)
+
+    def flush() -> Iterator[Day]:
+        for kind in list(waiting):
+            days = by_day(pa.concat_tables(waiting.pop(kind), promote_options="default"))
+            yield from (Day(kind, *day) for day in days)
+
+    size = 0
+    for kind, table in typed:
         waiting[kind].append(table)
         size += table.nbytes
         if size >= _WAITING_BYTES:
-            yield waiting
-            waiting, size = defaultdict(list), 0
-    yield waiting
-
-
-def _days(waiting: dict[str, list[pa.Table]]) -> Iterator[Day]:
-    for kind in list(waiting):
-        events = pa.concat_tables(waiting.pop(kind), promote_options="default")
-        yield from (Day(kind, *day) for day in by_day(events))
+            yield from flush()
+            size = 0
+    yield from flush()
 
 
 def _completed(kind: str, events: pa.Table) -> pa.Table:
