@@ -43,7 +43,7 @@ def text_column(values: Iterable[object]) -> pa.ChunkedArray:
 def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without outer spaces or the apostrophe that guards a formula. Blank becomes null."""
     # Spaces, apostrophes and all that is not ASCII are the bytes up to 39, read as signed.
-    if not any((data <= ord("'")).any() for data in _bytes(cells)):
+    if not any(data.min(initial=127) <= ord("'") for data in _bytes(cells)):
         return cells
     bare = pc.utf8_trim(cells, _SPACES)
     if pc.any(pc.starts_with(cells, "'")).as_py():

@@ -11,7 +11,7 @@ from armwise.reporting.compare.sample import TableOfUsers
 from armwise.stats import Moments, pool
 
 # The copies that are made of this many users stay in the processor's cache.
-BLOCK_USERS = 1 << 15
+BLOCK_USERS = 1 << 16
 
 
 def moments_without(

@@ -4,7 +4,7 @@ Ids are most of a table of users, and matter only where they repeat or are missi
 keeps their fingerprints, and only if it finds such ids does a second one fetch their text.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,6 +16,9 @@ from armwise.files.parallel import in_parallel
 from armwise.reporting.compare.fingerprints import Prints, fingerprints
 from armwise.reporting.compare.placeholders import is_placeholder
 from armwise.reporting.compare.repeats import HEAD_ROWS, UNIQUE
+
+# Of five million fingerprints, each group then fits in the processor's cache.
+_GROUP_BITS = 6
 
 
 def mostly_distinct(cells: pa.ChunkedArray) -> bool:
@@ -29,8 +32,8 @@ class IdsOfPart:
     """The ids in one part of a file."""
 
     text: pa.ChunkedArray
-    # Their fingerprints, in two groups that can be sorted on a core each.
-    halves: tuple[Prints, Prints]
+    # Their fingerprints by their highest bits, so that equal ones are in one group.
+    groups: list[Prints]
     # The fingerprints of those that are needed even if they do not repeat.
     missing: Prints
 
@@ -38,9 +41,11 @@ class IdsOfPart:
 def ids_of_part(text: pa.ChunkedArray, with_placeholders: bool) -> IdsOfPart:
     """The slow work on a part, which any thread can do."""
     prints = fingerprints(text)
-    is_high = prints >= 1 << 63
+    group = (prints >> (64 - _GROUP_BITS)).astype(np.uint8)
+    ends = np.cumsum(np.bincount(group, minlength=1 << _GROUP_BITS))
+    groups = np.split(prints.take(np.argsort(group, kind="stable")), ends[:-1])
     missing = is_placeholder(text) if with_placeholders else np.asarray(text.is_null())
-    return IdsOfPart(text, (prints.compress(is_high), prints.compress(~is_high)), prints[missing])
+    return IdsOfPart(text, groups, prints[missing])
 
 
 @dataclass
@@ -49,7 +54,7 @@ class SparseIds:
 
     rows: int = 0
     head: list[pa.Array] = field(default_factory=list)
-    halves: tuple[bytearray, bytearray] = field(default_factory=lambda: (bytearray(), bytearray()))
+    groups: list[list[Prints]] = field(default_factory=list)
     missing: list[Prints] = field(default_factory=list)
 
     def add(self, part: IdsOfPart) -> None:
@@ -57,13 +62,13 @@ class SparseIds:
         if self.rows < HEAD_ROWS:
             self.head += part.text[: HEAD_ROWS - self.rows].chunks
         self.rows += len(part.text)
-        for half, more in zip(self.halves, part.halves, strict=True):
-            half.extend(more.data)
+        self.groups.append(part.groups)
         self.missing.append(part.missing)
 
     def column(self, again: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
         """With UNIQUE for each id whose text is not needed. `again` reads the parts once more."""
-        wanted = np.concatenate([*self.missing, *in_parallel(_repeated, self.halves)])
+        repeated = in_parallel(_repeated, zip(*self.groups, strict=True))
+        wanted = np.concatenate([*self.missing, *repeated])
         if len(wanted) > HEAD_ROWS:  # picking out so many would take longer than it spares
             chunks = [chunk for part in again for chunk in part.chunks]
         elif len(wanted):
@@ -75,9 +80,11 @@ class SparseIds:
         return pa.chunked_array([*self.head, *rest.chunks], pa.string())
 
 
-def _repeated(half: bytearray) -> Prints:
-    prints = np.frombuffer(half, np.uint64)
-    prints.sort()
+def _repeated(group: Sequence[Prints]) -> Prints:
+    prints = np.concatenate(group)
+    # Most have a slot to themselves, and so need not be sorted.
+    slots = ((prints >> 32) & ((4 << len(prints).bit_length()) - 1)).astype(np.intp)
+    prints = np.sort(prints.compress(np.bincount(slots).take(slots) > 1))
     return prints[1:].compress(prints[1:] == prints[:-1])
 
 
