@@ -74,9 +74,9 @@ def test_the_documented_mapping_serves_import_report_and_python(armwise):
 
 
 def test_folders_patterns_zips_and_standard_input(armwise):
-    Path("a/day=1").mkdir(parents=True)
-    Path("a/day=1/part-0").write_bytes(gzip.compress(visits("ann").encode()))
-    for name in ("a/_SUCCESS", "a/day=1/.part-0.crc", "a/notes.md", "a/README.txt"):
+    Path("a/_day=1").mkdir(parents=True)
+    Path("a/_day=1/license_orders").write_bytes(gzip.compress(visits("ann").encode()))
+    for name in ("a/_SUCCESS", "a/_day=1/.part-0.crc", "a/notes.md", "a/README.txt"):
         Path(name).write_text("no table")
     Path("b[1].csv").write_text(visits("bob"))
     with zipfile.ZipFile("c1.zip", "w") as archive:
@@ -118,6 +118,19 @@ def test_a_query_joins_files_whose_cells_have_types(armwise):
     assert [(e["user"], e["time"], e["value"]) for e in exported(armwise)] == [("007", AT, 2.5)]
     with pytest.raises(InputError, match=r"--sql failed: .*nowhere"):
         armwise("import", "--sql", "FROM nowhere")
+
+
+def test_a_query_changes_neither_ids_nor_numbers_nor_what_counts_once(armwise):
+    rows = [
+        f"1234567890.177244567{n};2026-03-02 10:05:00 -0500;1.10;{v}"
+        for n, v in enumerate(("1.234", "9,5"))
+    ]
+    for name in ("a.csv", "b.csv"):
+        Path(name).write_text("\n".join(["user;time;item;value", *rows, rows[1]]))
+    armwise("import", "a.csv", "b.csv", "--type", "purchase", "--sql", "FROM input WHERE value > 0")
+    assert [event["lines"][0]["item"] for event in exported(armwise)] == ["1.10"] * 3
+    plain = imported(armwise, "a.csv", "--type", "purchase")
+    assert (plain["events"], plain["known"]) == (0, 3)
 
 
 def test_postgresqls_orders_come_in_by_one_command_and_again_only_if_new(armwise):

@@ -93,6 +93,21 @@ def test_a_cookie_id_stands_for_its_user_and_is_linked_at_sign_in(save, absent):
     assert [visit["user"] for visit in visits] == ["ann", "ann", "c1"]
 
 
+def test_a_log_keeps_its_own_form_beside_a_table_of_orders(save):
+    log = save(f"type,user,time,experiment,arm\nexposure,u,{AT},e,a\n", "log.csv")
+    orders = save(f"buyer,time,type,total\nu,{AT},online,5\n")
+    events = fields(log, orders, type="purchase", columns={"user": "buyer"})
+    assert [(e["type"], e["user"]) for e in events] == [("conversion", "u"), ("exposure", "u")]
+
+
+def test_a_nested_value_can_be_named(save):
+    path = save(
+        json_lines([{"event": "order", "who": {"id": 7}, "ts": AT, "more": {"a": {"sum": 5}}}])
+    )
+    [event] = fields(path, columns={"user": "who.id", "value": "more.a.sum"})
+    assert (event["user"], event["value"]) == ("7", 5)
+
+
 def ga4(name, user=None, items=(), ecommerce=None, **parameters):
     """A row as BigQuery writes it to JSON, with whole numbers as text."""
     kinds = {str: "string_value", int: "int_value", float: "double_value"}

@@ -100,7 +100,7 @@ def test_orders_that_are_numbered_for_each_user_keep_their_numbers(save):
 def test_whole_events_in_json_are_not_lines(save):
     sale = {"type": "conversion", "user": "u", "time": AT, "order": "o"}
     events = fields(save(json_lines([sale | {"value": 10}, sale | {"value": 12}])))
-    assert sorted(event["value"] for event in events) == [10, 12]
+    assert sorted(event["value"] for event in events) == [10]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -118,3 +118,75 @@ def test_revenue_is_whole_however_lines_are_spread_over_files_that_overlap(save,
         save(table("user,date,order,sku,amount", *part), f"{n}.csv") for n, part in enumerate(parts)
     ]
     assert worth(*paths) == sorted((order, cents / 100) for order, cents in wanted.items())
+
+
+ORDER = "user,time,order"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "total"),
+    [
+        (("total", "70"), ("total", "65"), 65),
+        (("sku,qty,price", "a,1,60", "b,1,10"), ("sku,qty,price", "a,1,60", "b,2,10"), 80),
+        (("total", "75"), ("sku,amount", "a,60", "b,10"), 75),
+        (("amount", "10", "20"), ("amount", "20", "30"), 60),
+    ],
+)
+def test_an_order_in_two_files_is_not_added_to_itself(save, first, second, total):
+    paths = [
+        save(table(f"{ORDER},{header}", *(f"u,{AT},o,{row}" for row in rows)), f"{n}.csv")
+        for n, (header, *rows) in enumerate((first, second))
+    ]
+    assert worth(*paths) == [("o", total)]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "total"),
+    [
+        ("sku,size,price", ["shirt,S,20", "shirt,M,20"], 40),
+        ("sku,size,price", ["shirt,S,20", "shirt,M,20"] * 2, 40),
+        ("title,amount", ["red,20", "blue,20", "hat,5"], 45),
+        ("sku,unit_price,line_total", ["red,20,18", "blue,20,18"], 36),
+        ("sku,unit_price,total", ["red,20,38", "blue,20,38"], 38),
+        ("sku,amount", [",70", "a,60", "b,10"], 70),
+        ("sku,amount", [",5", "a,60", "b,10"], 75),
+    ],
+)
+def test_other_columns_tell_lines_from_copies_and_totals(save, header, rows, total):
+    path = save(table(f"{ORDER},{header}", *(f"u,{AT},o,{row}" for row in rows)))
+    assert worth(path) == [("o", total)]
+
+
+def test_a_refunds_lines_repeat_its_total_where_an_orders_do(save):
+    rows = [
+        f"{kind},u,{AT},o,{item},{v}"
+        for kind, v in (("purchase", 200), ("refund", 70))
+        for item in "ab"
+    ]
+    events = fields(save(table(f"type,{ORDER},sku,total", *rows)), order_value="total")
+    assert [(e["type"], e["value"]) for e in events] == [("conversion", 200), ("refund", 70)]
+
+
+def test_a_refund_may_have_a_price_and_a_quantity(save):
+    [event] = fields(save(table(f"{ORDER},price,qty", f"u,{AT},o,5,3")), type="refund")
+    assert event["value"] == 15
+
+
+def test_an_order_with_only_a_day_comes_after_that_days_exposure(save):
+    for cell, time in (("2026-03-02", "23:59:59"), ("2026-03-02 00:00", "00:00:00")):
+        [event] = fields(save(table("user,date,total", f"u,{cell},5")), type="purchase")
+        assert event["time"] == f"2026-03-02T{time}Z"
+
+
+def test_guests_are_skipped_however_a_dump_writes_them(save):
+    problems = Problems()
+    rows = [f"{user},{AT},5" for user in ("u", "", "NULL", "\\N", "NA")]
+    assert (
+        len(fields(save(table("user,time,total", *rows)), type="purchase", problems=problems)) == 1
+    )
+    assert (problems.count, problems.skipped) == (0, {"with no user": 4})
+
+
+def test_an_amount_beside_a_total_may_be_a_quantity(save):
+    with pytest.raises(InputError, match="both `amount` and `total`"):
+        worth(save(table("user,time,amount,total", f"u,{AT},2,60")))

@@ -30,8 +30,8 @@ class Problems:
     skipped: Counter[str] = field(default_factory=Counter)
     # The names in a table that are no type of ours, and became actions.
     actions: set[str] = field(default_factory=set)
-    # Field -> the column that it was read from.
-    columns: dict[str, str] = field(default_factory=dict)
+    # Each field with a column that it was read from, in order.
+    columns: dict[tuple[str, str], None] = field(default_factory=dict)
     # Events that were stored already, or that an earlier file had.
     known: int = 0
     # Why the rest of a file cannot be trusted.

@@ -28,7 +28,7 @@ _SIGNATURES: dict[bytes, Kind] = {
 _IN_WORKBOOKS = {"[Content_Types].xml", "mimetype"}
 _UNPACKED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 # What a zip or a folder holds besides its data: `_SUCCESS`, `.DS_Store`, `README.txt`.
-NOT_DATA = re.compile(r"(?i)(^|/)([._][^/]*|(readme|licen[cs]e|manifest)[^/]*)(/|$)|/$")
+NOT_DATA = re.compile(r"(?i)(^|/)(\.[^/]*|_[^/=]*|(readme|licen[cs]e|manifest)(\.\w+)?)(/|$)|/$")
 _JSON = re.compile(r'(\s*(```|//).*)*\s*(\{\s*["\'}]|\[\s*[{\]])')
 
 

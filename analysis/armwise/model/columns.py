@@ -109,7 +109,7 @@ def by_day(events: pa.Table) -> Iterator[tuple[date, pa.Table]]:
 
 
 def _day_numbers(events: pa.Table) -> NDArray[np.int32]:
-    return (np.asarray(events["time"].cast(pa.int64())) // _MICROS_A_DAY).astype(np.int32)
+    return np.asarray(np.asarray(events["time"].cast(pa.int64())) // _MICROS_A_DAY, np.int32)
 
 
 def grouped(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 
 from armwise.errors import InputError
 from armwise.files.names import listed, named
+from armwise.files.placeholders import is_placeholder
 from armwise.files.tables import Column, Source, Table, read_table
 from armwise.files.tables.sources import name_of
 from armwise.files.text import kind_of, open_text
-from armwise.reporting.compare.placeholders import is_placeholder
 
 _HEAD_ROWS = 20
 _FEWEST_ITEMS, _MOST_STARS = 4, 5

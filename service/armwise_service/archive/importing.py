@@ -68,7 +68,9 @@ class Imported:
     def include(self, problems: Problems) -> None:
         """Add what reading the tables left out."""
         self.known += problems.known
-        self.skipped, self.columns = dict(problems.skipped), problems.columns
+        self.skipped = dict(problems.skipped)
+        # Where tables differ, a column with another name than its field's says more.
+        self.columns = dict(sorted(problems.columns, key=lambda pair: pair[0] != pair[1].lower()))
         self.bad, self.bad_examples, self.notes = problems.count, problems.examples, problems.notes
 
 

@@ -18,14 +18,14 @@ from numpy.typing import NDArray
 
 from armwise.errors import InputError
 from armwise.files.events.field_values import Values
-from armwise.files.events.mapping import OBJECT_FIELDS
+from armwise.files.events.mapping import OBJECT_FIELDS, OTHER_CELLS
 from armwise.files.events.nested import parse_list, parse_object
 from armwise.files.fields import explain
 from armwise.files.names import named, quoted
 from armwise.files.tables import Table
 from armwise.files.tables.cells import as_mask
 from armwise.model.columns import EVENT_SCHEMA, to_table
-from armwise.model.events import EVENT_TYPES, BaseEvent, Line
+from armwise.model.events import EVENT_TYPES, BaseEvent, Conversion, Line
 from armwise.model.values import MAX_ID_BYTES, MAX_SLATE_ITEMS, MISSING_WORDS
 
 Mask = NDArray[np.bool_]
@@ -93,7 +93,7 @@ def _screened(
         elif name == "lines":
             stored[name] = pa.nulls(size, EVENT_SCHEMA.field(name).type)
             doubtful |= as_mask(cells.is_valid())
-        elif cells.null_count < size:
+        elif name != OTHER_CELLS and cells.null_count < size:
             doubtful |= _is_odd(
                 struct if name in struct.__struct_fields__ else Line, name, cells, latest
             )
@@ -191,6 +191,7 @@ def _event(
     where: str,
 ) -> BaseEvent:
     struct = EVENT_TYPES[kind]
+    cells.pop(OTHER_CELLS, None)
     for name, cell in cells.items():
         try:
             if name in (*OBJECT_FIELDS, "lines"):
@@ -216,4 +217,8 @@ def _converted(cells: dict[str, Any], struct: type, where: str) -> Any:
     try:
         return msgspec.convert(cells, struct)
     except msgspec.ValidationError as error:
-        raise InputError(f"{where}: {explain(error, cells, struct)}") from None
+        cause = explain(error, cells, struct)
+        hint = " (money given back is a refund, with a positive value)" if ">= 0" in cause else ""
+        raise InputError(
+            f"{where}: {cause}{hint if struct in (Conversion, Line) else ''}"
+        ) from None

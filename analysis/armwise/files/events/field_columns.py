@@ -1,13 +1,24 @@
 """Which of a table's columns holds each field of an event."""
 
 from collections.abc import Collection
+from dataclasses import replace
+
+import msgspec
+import pyarrow as pa
 
 from armwise.errors import InputError
+from armwise.files.events.field_values import json_text
 from armwise.files.events.mapping import FIELDS, OBJECT_FIELDS, EventMapping
+from armwise.files.events.type_names import names_a_type
 from armwise.files.names import closest, fold, listed, named
 from armwise.files.problems import Problems
+from armwise.files.sql import literal, select
 from armwise.files.tables import ITEM, TIME, USER, Column, Table
 
+_TOTALS = (
+    *("line_total", "total", "order_total", "order_value", "total_price", "total_amount"),
+    *("grand_total", "purchase_revenue"),
+)
 _COLUMNS = {name: Column(name) for name in FIELDS} | {
     column.name: column
     for column in (
@@ -28,10 +39,7 @@ _COLUMNS = {name: Column(name) for name in FIELDS} | {
         Column("items", "item_ids"),
         Column("order", "order_id", "order_number", "transaction_id", "invoice_no", "invoice"),
         Column("currency", "currency_code"),
-        Column(
-            *("value", "revenue", "amount", "line_total", "total", "order_total", "order_value"),
-            *("total_price", "total_amount", "grand_total", "purchase_revenue"),
-        ),
+        Column("value", "revenue", "amount", *_TOTALS),
         Column("price", "unit_price"),
         Column("quantity", "qty"),
         Column("category", "product_category", "category_code"),
@@ -46,6 +54,26 @@ def header_columns(mapping: EventMapping) -> list[Column]:
     return [usual[field].also(mapping.columns.get(field) or field) for field in fields]
 
 
+def fitted(table: Table, mapping: EventMapping) -> tuple[Table, EventMapping]:
+    """The table with the nested values that the mapping names, and the mapping as it applies."""
+    for name in mapping.columns.values():
+        whole, *path = name.split(".")
+        if path and not table.find(name) and (column := table.find(whole)):
+            pointer = literal("".join(f"/{step}" for step in path))
+            rows = pa.table({"cell": json_text(table.cells(column))})
+            cells = select(f"TRY(json_extract_string(cell, {pointer}))", rows)[0]
+            table = replace(table, arrow=table.arrow.append_column(name, cells), from_whole=None)
+    # A log may be given beside a table of orders, and the mapping is not meant for it.
+    if mapping.type or mapping.columns:
+        types = table.find(_COLUMNS["type"]) if "type" not in mapping.columns else None
+        if mapping.type and types and table.settle(types, names_a_type):
+            mapping = msgspec.structs.replace(mapping, type=None)
+        named_columns = [name for name in mapping.columns.values() if name]
+        if types and named_columns and not any(map(table.find, named_columns)):
+            mapping = msgspec.structs.replace(mapping, columns={})
+    return table, mapping
+
+
 def field_columns(table: Table, mapping: EventMapping, problems: Problems) -> dict[str, str]:
     """Field -> the column that holds it. `anchor.item` is a part of the field `anchor`."""
     found = {field: table.find(name) for field, name in mapping.columns.items() if name}
@@ -55,6 +83,13 @@ def field_columns(table: Table, mapping: EventMapping, problems: Problems) -> di
     for field, column in _COLUMNS.items():
         if field not in settled and (name := table.find(column)) and name not in taken:
             columns[field] = name
+    # In many tables `amount` is a quantity.
+    is_amount = "value" not in settled and fold(columns.get("value", "")) == "amount"
+    if is_amount and (total := table.find(Column(*_TOTALS))):
+        raise InputError(
+            f"{table.name} has both {named(columns['value'])} and {named(total)}: say which "
+            "is the value with --column value=NAME"
+        )
     # The id of a row of orders is the order's, which its other lines and its refunds name too.
     if mapping.type and "id" in columns and "order" not in {*columns, *settled}:
         columns["order"] = columns["id"]

@@ -16,6 +16,8 @@ from armwise.model.columns import EVENT_SCHEMA
 
 # Besides an event's own fields, a purchase's row may describe the one line that it is.
 LINE_FIELDS = ("price", "quantity", "category")
+# A fingerprint of the columns that are no field, by which two lines may differ.
+OTHER_CELLS = "other_cells"
 OBJECT_FIELDS = ("attributes", "properties", "anchor")
 FIELDS = (*EVENT_SCHEMA.names, *LINE_FIELDS)
 

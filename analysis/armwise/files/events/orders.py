@@ -8,17 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from armwise.errors import InputError
-from armwise.files.events.mapping import EventMapping
+from armwise.files.events.mapping import OTHER_CELLS
 from armwise.files.names import plural, quoted
 from armwise.files.problems import Problems
-from armwise.files.sql import Stream, connect
+from armwise.files.sql import Stream, connect, query
 from armwise.model.columns import EVENT_SCHEMA, GROUP_ROWS
 from armwise.model.events import Conversion
 from armwise.model.values import MAX_SLATE_ITEMS
 
 _OWN = [EVENT_SCHEMA.field(name) for name in Conversion.__struct_fields__]
 _LINE = EVENT_SCHEMA.field("lines").type.value_type
-_ROWS = pa.schema([*_OWN, *_LINE, ("file", pa.int32()), ("is_flat", pa.bool_())])
+_ROWS = pa.schema(
+    [*_OWN, *_LINE, (OTHER_CELLS, pa.uint64()), ("file", pa.int32()), ("is_flat", pa.bool_())]
+)
 _ORDERS = pa.schema([*_OWN, ("file", pa.int32())])
 # A list of lines cannot spill to disk, so this many rows are joined at a time.
 _ROWS_AT_ONCE = 400_000
@@ -29,11 +31,12 @@ _ENOUGH_ORDERS = 5
 class Orders:
     """Takes rows of conversions, on disk past a limit, and gives their orders at the end."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, order_value: str | None) -> None:
         self._db = connect(memory_limit="300MiB", temp_directory=str(folder), threads=2)
         self._db.register("none", Stream(pa.Table.from_batches([], _ROWS)))
         self._db.execute("CREATE TABLE sent AS FROM none")
-        self._rows = 0
+        self._rows, self._are_totals = 0, order_value == "total"
+        self._order_value = order_value
         self._waiting: list[pa.Table] = []
 
     def add(self, rows: pa.Table, file: int, *, is_flat: bool) -> None:
@@ -54,7 +57,7 @@ class Orders:
             self._db.execute("INSERT INTO sent BY NAME FROM part")
             self._waiting = []
 
-    def whole(self, mapping: EventMapping, problems: Problems) -> Iterator[pa.Table]:
+    def whole(self, problems: Problems) -> Iterator[pa.Table]:
         """The orders, each with the `file` that it came from, or -1 if it was put together."""
         self._insert()
         with self._db as db:
@@ -67,17 +70,24 @@ class Orders:
                     f"Order ids that many users share, such as {quoted(shared[1])}, are taken as "
                     "none, and each of their rows as a purchase"
                 )
-            are_totals = (mapping.order_value or self._what_values_are()) == "total"
-            self._note_joined(are_totals, problems)
-            queries = ["FROM single_rows"]
+            self._are_totals = (self._order_value or self._what_values_are()) == "total"
+            self._note_joined(problems)
+            queries = ["FROM whole_rows"]
             shares = self._rows // _ROWS_AT_ONCE + 1
             queries += [
-                f"FROM joined({are_totals}, {MAX_SLATE_ITEMS}, {n}, {shares})"
+                f"FROM joined({self._are_totals}, {MAX_SLATE_ITEMS}, {n}, {shares})"
                 for n in range(shares)
             ]
-            for query in queries:
-                for batch in db.sql(query).to_arrow_reader(100_000):
+            for sql in queries:
+                for batch in db.sql(sql).to_arrow_reader(100_000):
                     yield pa.table(batch).select(_ORDERS.names).cast(_ORDERS)
+
+    def refunds(self, rows: pa.Table) -> pa.Table:
+        """Once the orders are whole: where their lines repeat a total, so do those of a refund."""
+        if not self._are_totals:
+            return rows
+        once = 'QUALIFY row_number() OVER (PARTITION BY "user", "order", time, value, file) = 1'
+        return query(f"FROM rows {once}", rows).cast(rows.schema)
 
     def _what_values_are(self) -> str:
         """Whether each row has its line's amount, or repeats its order's total."""
@@ -89,16 +99,16 @@ class Orders:
         if repeating == orders and (priced or (varies and orders >= _ENOUGH_ORDERS)):
             return "total"
         raise InputError(
-            f"the rows of order {quoted(example)} have different items and the same value "
+            f"the rows of order {quoted(example)} have different lines and the same value "
             f"({repeating:,} of {plural(orders, 'order')} with several lines are so). "
             "Say what a row's value is: "
             "--order-value line to add them up, or --order-value total to count it once"
         )
 
-    def _note_joined(self, are_totals: bool, problems: Problems) -> None:
+    def _note_joined(self, problems: Problems) -> None:
         [(rows, orders, later)] = self._db.execute("FROM joined_counts").fetchall()
         if rows:
-            how = "the total that they repeat" if are_totals else "the sum of its lines"
+            how = "the total that they repeat" if self._are_totals else "the sum of its lines"
             problems.note(f"{rows:,} rows make {plural(orders, 'order')}, each worth {how}")
         if later:
             problems.note(

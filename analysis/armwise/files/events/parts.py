@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from armwise.errors import InputError
 from armwise.files.events.checking import checked
-from armwise.files.events.field_columns import field_columns
+from armwise.files.events.field_columns import field_columns, fitted
 from armwise.files.events.field_values import (
     Values,
     field_values,
@@ -21,9 +21,11 @@ from armwise.files.events.field_values import (
     without_null_words,
 )
 from armwise.files.events.mapping import LINE_FIELDS, EventMapping
+from armwise.files.events.money_rows import at_end_of_day, other_cells, refund_with_amount
 from armwise.files.events.trackers import flattened, tracker_of
 from armwise.files.events.type_names import LABELS, Kind, kind_named, parse_kind
 from armwise.files.names import named, quoted
+from armwise.files.placeholders import is_placeholder
 from armwise.files.problems import Problems
 from armwise.files.tables import Table
 from armwise.files.tables.cells import as_mask, null_where
@@ -69,8 +71,9 @@ def read_part(table: Table, mapping: EventMapping, latest: datetime | None) -> P
         return Part({}, None, False, False, problems)
     if tracker := tracker_of(table, mapping):
         table = flattened(table, tracker, mapping)
+    table, mapping = fitted(table, mapping)
     columns = field_columns(table, mapping, problems)
-    problems.columns |= columns
+    problems.columns |= dict.fromkeys(columns.items())
     faults: list[tuple[int, str, str]] = []
     types = _types(table, columns, mapping, problems, faults)
     if not (table.is_json or is_export(table)):
@@ -82,14 +85,19 @@ def read_part(table: Table, mapping: EventMapping, latest: datetime | None) -> P
     fields = {name: field_values(table, columns, name, problems) for name in filled if name in used}
     fields, signed_in = _with_cookie_ids(fields, types, len(table))
     # A shop's own tables have guests, who are in no test. In an app's log they are a fault.
-    is_guest = as_mask(fields["user"].values.is_null()) if tracker or mapping.type else False
+    is_guest = is_placeholder(fields["user"].values) if tracker or mapping.type else False
     events = {}
     for kind in present:
         is_kind = types.rows(kind)
         problems.skip(GUESTS, np.count_nonzero(is_kind & is_guest))
         rows = np.flatnonzero(is_kind & np.logical_not(is_guest))
         own = {name: field for name, field in fields.items() if name in _fields_read(kind)}
-        events[kind], found = checked(kind, table, rows, _labelled(own, kind, types), latest)
+        own = _labelled(refund_with_amount(own) if kind == "refund" else own, kind, types)
+        if kind == "conversion" and "order" in own and not tracker:
+            own |= other_cells(table, columns, rows)
+        events[kind], found = checked(kind, table, rows, own, latest)
+        if mapping.type and kind in ("conversion", "refund"):
+            events[kind] = at_end_of_day(events[kind], table, columns["time"], problems)
         faults += [(row, message, kind) for row, message in found]
         problems.read[kind] += len(events[kind])
     for _, message, kind in sorted(faults):
@@ -104,7 +112,8 @@ def read_part(table: Table, mapping: EventMapping, latest: datetime | None) -> P
 
 
 def _fields_read(kind: str) -> set[str]:
-    return fields_of(kind) | ({"item", *LINE_FIELDS} if kind == "conversion" else set())
+    more = {"conversion": ("item", *LINE_FIELDS), "refund": ("price", "quantity")}
+    return fields_of(kind).union(more.get(kind, ()))
 
 
 def _types(

@@ -20,7 +20,7 @@ from armwise.files.events.mapping import EventMapping
 from armwise.files.events.orders import Orders
 from armwise.files.events.parts import Part, first_of_each_pair, read_part
 from armwise.files.events.trackers import HEADERLESS
-from armwise.files.names import named
+from armwise.files.names import fold, named
 from armwise.files.parallel import in_parallel
 from armwise.files.problems import EmptyFileError, Problems
 from armwise.files.tables.sources import Source, name_of, read_parts
@@ -76,23 +76,33 @@ def read_events(
 def _typed_events(
     sources: Iterable[Source], problems: Problems, mapping: EventMapping, latest: datetime | None
 ) -> Iterator[tuple[str, pa.Table]]:
-    sign_ins = []
+    sign_ins, refunds = [], []
     with tempfile.TemporaryDirectory(prefix="armwise-") as folder:
-        orders = Orders(Path(folder))
+        orders = Orders(Path(folder), mapping.order_value)
         for file, source in enumerate(sources):
             for part in _parts(source, problems, mapping, latest):
                 sign_ins += [] if part.sign_ins is None else [part.sign_ins]
                 for kind, events in part.events.items():
                     if kind == "conversion" and not part.is_export:
                         orders.add(events, file, is_flat=part.is_flat)
+                    elif kind == "refund" and part.is_flat and not part.is_export:
+                        refunds.append(_from_file(events, file))
                     else:
                         yield kind, _from_file(events, file)
-        for field, column in mapping.columns.items():
-            if column and field not in problems.columns and problems.read:
-                raise InputError(f"there is no column {named(column)} to take `{field}` from")
-        yield from (("conversion", events) for events in orders.whole(mapping, problems))
+        _require_named_columns(mapping, problems)
+        yield from (("conversion", events) for events in orders.whole(problems))
+    if refunds:
+        yield "refund", orders.refunds(pa.concat_tables(refunds, promote_options="default"))
     if sign_ins:
         yield "identify", _from_file(first_of_each_pair(pa.concat_tables(sign_ins)), _SEVERAL)
+
+
+def _require_named_columns(mapping: EventMapping, problems: Problems) -> None:
+    """Only at the end, as one of several tables may lack a column, and so may a part of JSON."""
+    found = {(field, fold(column)) for field, column in problems.columns}
+    for field, column in mapping.columns.items():
+        if column and (field, fold(column)) not in found and problems.read:
+            raise InputError(f"there is no column {named(column)} to take `{field}` from")
 
 
 def _parts(

@@ -1,7 +1,9 @@
 """Which type of event a name in a table stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+import pyarrow as pa
 
 from armwise.errors import InputError
 from armwise.files.names import closest, fold, quoted, suggest
@@ -60,3 +62,10 @@ def kind_named(name: str, mapped: Mapping[str, str]) -> Kind | None:
             "with --map NAME=TYPE"
         )
     return Kind("action", name)
+
+
+def names_a_type(column: Iterable[pa.ChunkedArray]) -> bool:
+    """Whether a column is one of types of event, and not of kinds of order such as `online`."""
+    return any(
+        fold(name or "") in _TYPES for cells in column for name in cells.unique().to_pylist()
+    )

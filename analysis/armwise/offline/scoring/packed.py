@@ -19,7 +19,7 @@ LISTED_VALUES = Column("ratings", "relevances", "grades", "labels", "scores", "p
 def unpacked(table: Table) -> Table:
     """A row for each item, with its `rank`. Rows keep their lines, for messages."""
     cells = table.text(ITEMS).to_pylist()
-    separator, lists = list_separator(cells), []
+    separator, lists = list_separator([table.text(ITEMS)]), []
     for row, cell in enumerate(cells):
         try:
             items = parse_list(cell, separator, of_numbers=False) if cell else []

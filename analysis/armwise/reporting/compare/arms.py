@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from armwise.errors import InputError
 from armwise.files.names import listed, named, quoted, suggest
+from armwise.files.placeholders import is_placeholder
 from armwise.files.tables import Table
 from armwise.files.tables.tidy import TOTAL_LABEL
 from armwise.model.definition import MAX_ARMS
 from armwise.reporting.compare.findings import counted
-from armwise.reporting.compare.placeholders import is_placeholder
 from armwise.results.report import Check
 
 Codes = NDArray[np.unsignedinteger]

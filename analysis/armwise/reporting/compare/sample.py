@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from armwise.errors import InputError
 from armwise.files.names import named, quoted
+from armwise.files.placeholders import is_placeholder
 from armwise.files.problems import EXAMPLES, Problems, too_many
 from armwise.files.tables import Source, Table
 from armwise.files.tables.cells import cell_text
@@ -19,7 +20,6 @@ from armwise.reporting.compare.findings import counted
 from armwise.reporting.compare.hidden_ids import check_rows_are_users, possible_ids
 from armwise.reporting.compare.loading import load
 from armwise.reporting.compare.measures import Blank, Cells, Floats
-from armwise.reporting.compare.placeholders import is_placeholder
 from armwise.reporting.compare.question import Question
 from armwise.reporting.compare.totals import refuse_totals
 from armwise.reporting.compare.users import Users, repeated_ids, users_by_id, users_by_row

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from armwise.files.parallel import in_parallel
+from armwise.files.placeholders import is_placeholder
 from armwise.reporting.compare.fingerprints import Prints, fingerprints
-from armwise.reporting.compare.placeholders import is_placeholder
 from armwise.reporting.compare.repeats import HEAD_ROWS, UNIQUE
 
 # Of five million fingerprints, each group then fits in the processor's cache.

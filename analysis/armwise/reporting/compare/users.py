@@ -7,9 +7,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from armwise.files.names import quoted
+from armwise.files.placeholders import is_placeholder
 from armwise.files.tables import TIME, Table
+from armwise.reporting.compare.crowds import is_crowd
 from armwise.reporting.compare.findings import counted
-from armwise.reporting.compare.placeholders import is_crowd, is_placeholder
 from armwise.reporting.compare.repeats import Repeats, find_repeats
 from armwise.results.report import Check
 

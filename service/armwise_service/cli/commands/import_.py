@@ -37,10 +37,11 @@ def import_(
         ),
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what would come in, and write nothing.")
+        bool,
+        typer.Option("--dry-run", metavar="", help="Show what would come in, and write nothing."),
     ] = False,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Import nothing if one row is bad.")
+        bool, typer.Option("--strict", metavar="", help="Import nothing if one row is bad.")
     ] = False,
     url: TransferUrlOption = None,
     as_json: JsonFlag = False,

@@ -1,6 +1,5 @@
 -- From the table `sent`, whose rows are purchases or lines of them, to whole orders.
 
--- Ids that stand for no order. One that nobody used twice merges nothing, and is left alone.
 CREATE TABLE repeated AS
 SELECT "user", goal, "order", min(time) AS first_time, max(time) AS last_time
 FROM sent
@@ -8,6 +7,7 @@ WHERE "order" IS NOT NULL
 GROUP BY ALL
 HAVING count(*) > 1;
 
+-- Ids that stand for no order. One that nobody used twice merges nothing, and is left alone.
 CREATE TABLE placeholders AS
 SELECT "order" AS id
 FROM sent
@@ -15,80 +15,113 @@ WHERE "order" IN (SELECT "order" FROM repeated WHERE last_time > first_time)
 GROUP BY ALL
 HAVING count(DISTINCT "user") > 2 OR "order" = '0';
 
+DELETE FROM repeated WHERE "order" IN (FROM placeholders);
 UPDATE sent SET "order" = NULL WHERE "order" IN (FROM placeholders);
 
-CREATE VIEW marked AS
+-- The rows of the orders that have several.
+CREATE TABLE several AS
 SELECT
-    s.*,
-    r.first_time IS NOT NULL AND s.lines IS NULL AND (s.is_flat OR s.item IS NOT NULL) AS is_shared,
+    s.* REPLACE (coalesce(s.quantity, 1) AS quantity),
+    s.lines IS NULL AND (s.is_flat OR s.item IS NOT NULL) AS is_line,
     s.item IS NULL AND s.time > r.first_time + INTERVAL 1 HOUR AS is_later
 FROM sent AS s
-LEFT JOIN repeated AS r USING ("user", goal, "order");
+JOIN repeated AS r USING ("user", goal, "order");
 
 CREATE MACRO line(item, price, quantity, category) AS
 {item: item, price: price, quantity: quantity, category: category};
 
-CREATE VIEW single_rows AS
+-- Of the copies of a whole order a report counts the first that has a value, and so do we.
+CREATE VIEW whole_rows AS
 SELECT * REPLACE (
     coalesce(value, price * coalesce(quantity, 1)) AS value,
     CASE WHEN lines IS NOT NULL OR item IS NULL THEN lines ELSE [
         line(item, coalesce(price, value / nullif(coalesce(quantity, 1), 0)), coalesce(quantity, 1), category)
     ] END AS lines
 )
-FROM marked
-WHERE NOT is_shared;
-
--- Each different line, with the most `copies` of it that one file has: files may overlap.
-CREATE TABLE different_lines AS
-SELECT
-    "user", goal, "order", item, value, price, quantity, category,
-    max(copies) AS copies, min(id) AS id, min(time) AS time, min(received) AS received,
-    min(currency) AS currency, min(properties) AS properties
 FROM (
-    SELECT
-        "user", goal, "order", item, value, price, coalesce(quantity, 1) AS quantity, category, file,
-        greatest(count(*) - count(id) + count(DISTINCT id), 1) AS copies,
-        min(id) AS id, min(time) AS time, min(received) AS received,
-        min(currency) AS currency, min(properties) AS properties
-    FROM marked
-    WHERE is_shared AND NOT is_later
-    GROUP BY "user", goal, "order", item, value, price, coalesce(quantity, 1), category, file
-)
-GROUP BY "user", goal, "order", item, value, price, quantity, category;
+    FROM sent ANTI JOIN repeated USING ("user", goal, "order")
+    UNION ALL BY NAME
+    FROM several
+    WHERE NOT is_line
+    QUALIFY count(value) OVER (
+        PARTITION BY "user", goal, "order" ORDER BY coalesce(received, time), time, value, id
+        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    ) = 0
+);
 
--- Of the orders with several valued lines, those whose lines have one value that no price explains.
+-- Each different line of each file. Its `copies` are alike in what we read, and `kinds` of them
+-- differ in the other columns, as a red and a blue shirt may.
+CREATE TABLE lines_by_file AS
+SELECT
+    "user", goal, "order", item, value, price, quantity, category, file,
+    CASE WHEN min(time) = max(time) THEN greatest(count(DISTINCT other_cells), 1) ELSE 1 END AS kinds,
+    greatest(count(*) - count(id) + count(DISTINCT id), kinds) AS copies,
+    min(id) AS id, min(time) AS time, min(received) AS received,
+    min(currency) AS currency, min(properties) AS properties
+FROM several
+WHERE is_line AND NOT is_later
+GROUP BY "user", goal, "order", item, value, price, quantity, category, file;
+
+-- Files may be the parts of one export, or exports of the same order on different days. So the last
+-- file that has an item speaks for it. Rows with no item are lines only if one file shows that.
+CREATE TABLE different_lines AS
+FROM lines_by_file
+QUALIFY file = max(file) OVER (
+    PARTITION BY "user", goal, "order", item,
+    CASE WHEN item IS NULL AND EXISTS (
+        SELECT 1 FROM lines_by_file WHERE item IS NULL GROUP BY "user", goal, "order", file HAVING count(*) > 1
+    ) THEN value END
+);
+
+-- Of the orders with several valued lines: those whose lines all have one value, unless that is
+-- nearer to a line's price than to the order's.
 CREATE VIEW evidence AS
 SELECT
     count(*),
     count(*) FILTER (repeats),
     min("order") FILTER (repeats),
-    bool_and(priced),
+    bool_and(is_priced),
     EXISTS (SELECT 1 FROM sent WHERE item IS NOT NULL GROUP BY item HAVING min(value) < max(value))
 FROM (
     SELECT
         "order",
-        bool_and(price IS NOT NULL) AS priced,
-        min(value) = max(value) AND NOT bool_and(coalesce(abs(value - price * quantity) < 0.01, false)) AS repeats
+        bool_and(price IS NOT NULL) AS is_priced,
+        min(value) = max(value) AND NOT (
+            is_priced
+            AND max(abs(value - price * quantity)) < abs(min(value) - sum(price * quantity * kinds))
+        ) AS repeats
     FROM different_lines
     WHERE value > 0
-    GROUP BY "user", goal, "order"
-    HAVING count(*) > 1
+    GROUP BY "user", goal, "order", file
+    HAVING sum(kinds) > 1
 );
 
 CREATE VIEW joined_counts AS
-SELECT count(*), count(DISTINCT ("user", goal, "order")), count(*) FILTER (is_later)
-FROM marked
-WHERE is_shared;
+SELECT
+    count(*) FILTER (is_line),
+    count(DISTINCT ("user", goal, "order")) FILTER (is_line),
+    count(*) FILTER (is_line AND is_later)
+FROM several;
+
+-- Sums are of decimals, so that a second reading gives the same to the last bit.
+CREATE MACRO exact_sum(amounts) AS list_sum(amounts::DECIMAL(38, 6)[]);
 
 -- An order that was sent twice has each line twice, so what its lines' copies have in common counts
--- once. Sums are of decimals, so that a second reading gives the same to the last bit.
+-- once. A row with no item is the order's own, with its total, if it comes from another table than
+-- the items or is worth as much as they are.
 CREATE MACRO joined(are_totals, most_lines, share, shares) AS TABLE
 SELECT
-    * EXCLUDE (found, sendings),
-    CASE WHEN are_totals THEN list_max([l.value FOR l IN found]) ELSE coalesce(
-        list_sum([(l.value * (l.copies // sendings))::DECIMAL(38, 6) FOR l IN found]),
-        list_sum([(l.price * l.quantity * (l.copies // sendings))::DECIMAL(38, 6) FOR l IN found])
-    )::DOUBLE END AS value,
+    * EXCLUDE (found, sendings, has_own_table),
+    exact_sum([l.value * (l.copies // sendings) FOR l IN found IF l.item IS NULL]) AS of_others,
+    exact_sum([l.value * (l.copies // sendings) FOR l IN found IF l.item IS NOT NULL]) AS of_items,
+    CASE
+        WHEN are_totals THEN list_max([l.value FOR l IN found])
+        WHEN of_others = of_items OR (has_own_table AND of_others IS NOT NULL) THEN of_others::DOUBLE
+        ELSE coalesce(
+            of_others + of_items, of_others, of_items,
+            exact_sum([l.price * l.quantity * (l.copies // sendings) FOR l IN found])
+        )::DOUBLE
+    END AS value,
     nullif([
         line(
             l.item,
@@ -105,7 +138,8 @@ FROM (
         min(id) AS id, min(time) AS time, min(received) AS received,
         min(currency) AS currency, min(properties) AS properties,
         list_sort(list({item: item, value: value, price: price, quantity: quantity, category: category, copies: copies})) AS found,
-        list_reduce(list(copies), lambda a, b: gcd(a, b)) AS sendings
+        list_reduce(list(copies // kinds), lambda a, b: gcd(a, b)) AS sendings,
+        bool_and(item IS NOT NULL OR file NOT IN (SELECT file FROM sent WHERE item IS NOT NULL)) AS has_own_table
     FROM different_lines
     WHERE hash("order") % shares = share
     GROUP BY "user", goal, "order"
