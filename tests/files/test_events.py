@@ -15,7 +15,8 @@ import pytest
 from armwise.errors import InputError
 from armwise.files.events import EventMapping, format_of, stage_events, write_events
 from armwise.files.problems import Problems
-from armwise.files.tables import delimited, json_cells
+from armwise.files.tables import delimited
+from armwise.files.tables import json_lines as json_reader
 from armwise.model.columns import to_table
 from armwise.model.events import EVENT_TYPES, Event, fields_of
 from tests.files.reading import fields, json_lines, read
@@ -146,7 +147,7 @@ def test_json_may_spell_a_time_as_a_table_may(save, time):
 
 
 def test_fields_of_json_that_differ_by_case_or_come_late_are_all_seen(save, monkeypatch):
-    monkeypatch.setattr(json_cells, "_BLOCK_BYTES", 500)
+    monkeypatch.setattr(json_reader, "_BLOCK_BYTES", 500)
     late = VISIT | {"type": "conversion", "revenue": 5, "Note": 1, "note": 2, "": 3}
     assert fields(save(json_lines([VISIT] * 30 + [late])))[0]["value"] == 5
 

@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from armwise.files.tables.cells import FORMULA_ERRORS, NULL_WORDS
+from armwise.files.tables.cells import NULL_WORDS
+from armwise.files.tables.table import FORMULA_ERRORS
 from armwise.model.values import MISSING_WORDS
 
 # A blank cell is null by now, which leaves empty text free for a caller's own use.

@@ -26,16 +26,16 @@ def connect(**settings: str | int) -> "DuckDBPyConnection":
     return connection
 
 
-def query(sql: str, rows: pa.Table) -> pa.Table:
+def query(sql: str, rows: pa.Table, *values: object) -> pa.Table:
     """A query over the table `rows`, on the calling thread."""
     with _shared().cursor() as cursor:
         cursor.register("rows", Stream(rows))
-        return cursor.sql(sql).to_arrow_table()
+        return cursor.sql(sql, params=values or None).to_arrow_table()
 
 
-def select(columns: str, rows: pa.Table) -> pa.Table:
+def select(columns: str, rows: pa.Table, *values: object) -> pa.Table:
     """Expressions over each row of a table, in its order."""
-    return query(f"SELECT {columns} FROM rows", rows)
+    return query(f"SELECT {columns} FROM rows", rows, *values)
 
 
 def identifier(name: str) -> str:

@@ -85,6 +85,15 @@ def open_text(path: FilePath) -> Iterator[TextIO]:
         yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
 
 
+def line_blocks(path: FilePath, size: int) -> Iterator[tuple[bytes, bytes]]:
+    """The same in blocks of whole lines, each with the byte that ends its lines."""
+    with open_bytes(path) as stream:
+        while block := stream.read(size) + stream.readline():
+            if not block.isascii():
+                block.decode()
+            yield block, b"\n" if block.find(b"\n", 0, -1) >= 0 else b"\r"
+
+
 def read_text(path: FilePath) -> str:
     """The whole text of a file, with every line ending as a newline."""
     with open_text(path) as text:

@@ -109,8 +109,8 @@ def _parts(
     source: Source, problems: Problems, mapping: EventMapping, latest: datetime | None
 ) -> Iterator[Part]:
     found = Problems()
-    tables = read_parts(source, header_columns(mapping), headerless=HEADERLESS)
     try:
+        tables = read_parts(source, header_columns(mapping), headerless=HEADERLESS)
         for part in in_parallel(partial(read_part, mapping=mapping, latest=latest), tables):
             found.include(part.problems)
             yield part

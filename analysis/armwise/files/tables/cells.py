@@ -12,12 +12,8 @@ from numpy.typing import NDArray
 
 from armwise.files.spreadsheet import GUARDED
 
-# Spreadsheets keep 15 digits of a number, so a longer id that became one is damaged.
-EXACT_BELOW = 1e15
 # How R, pandas and databases write a missing value.
 NULL_WORDS = ("NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "<NA>", "\\N")
-# What a spreadsheet shows for a formula that failed.
-FORMULA_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 
 _SPACES = " \t\r\n\0\u00a0\u200b\ufeff"
 
@@ -27,7 +23,8 @@ def cell_text(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value or None
     if isinstance(value, float) and value.is_integer():
-        return str(int(value)) if abs(value) < EXACT_BELOW else f"{Decimal(repr(value)):.16E}"
+        # Spreadsheets keep 15 digits of a number, so a longer id that became one is damaged.
+        return str(int(value)) if abs(value) < 1e15 else f"{Decimal(repr(value)):.16E}"
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, list | dict | bool):
@@ -43,21 +40,14 @@ def text_column(values: Iterable[object]) -> pa.ChunkedArray:
 def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without outer spaces or the apostrophe that guards a formula. Blank becomes null."""
     # Spaces, apostrophes and all that is not ASCII are the bytes up to 39, read as signed.
-    if not any(data.min(initial=127) <= ord("'") for data in _bytes(cells)):
+    buffers = (chunk.buffers()[2] or b"" for chunk in cells.chunks)
+    if all(np.frombuffer(data, np.int8).min(initial=127) > ord("'") for data in buffers):
         return cells
     bare = pc.utf8_trim(cells, _SPACES)
     if pc.any(pc.starts_with(cells, "'")).as_py():
         guarded = pc.match_substring_regex(cells, f"^'(?:{GUARDED})")
         bare = pc.if_else(guarded, pc.utf8_slice_codeunits(cells, 1), bare)
     return null_where(pc.equal(bare, ""), bare)
-
-
-def has_line_break(cells: pa.ChunkedArray) -> bool:
-    """Whether any cell holds more than one line."""
-    return any(
-        data.min(initial=127) <= ord("\r") and ((data == ord("\n")) | (data == ord("\r"))).any()
-        for data in _bytes(cells)
-    )
 
 
 def null_where(mask: pa.ChunkedArray, cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -72,21 +62,10 @@ def as_mask(flags: pa.ChunkedArray) -> NDArray[np.bool_]:
     return np.array(pc.fill_null(flags, False), bool)
 
 
-def rows_where(mask: pa.ChunkedArray) -> NDArray[np.intp]:
-    """The indices at which a mask is true."""
-    return np.flatnonzero(np.asarray(pc.fill_null(mask, False)))
-
-
 def first_where(mask: pa.ChunkedArray) -> int | None:
     """The first index at which a mask is true."""
     index: int = pc.index(mask, True).as_py()
     return index if index >= 0 else None
-
-
-def _bytes(cells: pa.ChunkedArray) -> list[NDArray[np.int8]]:
-    """The characters of a text column, for tests far quicker than one on each cell."""
-    buffers = (chunk.buffers()[2] for chunk in cells.chunks)
-    return [np.frombuffer(buffer, np.int8) for buffer in buffers if buffer is not None]
 
 
 class AmbiguousCellError(Exception):

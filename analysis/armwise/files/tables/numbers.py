@@ -1,48 +1,62 @@
 """Numbers as spreadsheets and people write them."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable
-from typing import Literal
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from armwise.files.names import quoted
-from armwise.files.tables.cells import AmbiguousCellError, first_where, null_where
+from armwise.files.tables.cells import AmbiguousCellError
 
-DecimalMark = Literal[".", ","]
-
-_WORDS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero"), "1"),
-    **dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "falso"), "0"),
+_WORDS = dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero"), "1")
+_WORDS |= dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "falso"), "0")
+_CURRENCY = r"[a-z]{0,2}[$¢-¥฿₠-₿]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|brl|pln|sek|nok|dkk|kr|zł"
+# Brackets are the accountants' minus.
+_AMOUNT = re.compile(rf"(\()?([+-]?) ?({_CURRENCY})? *(.*?\d\.?) *({_CURRENCY}|%)?(?(1)\))")
+# The last way of grouping is the Indian 12,34,567.
+_GROUPED = r"[1-9]\d{0,2}([T ']\d{3})+|[1-9]\d?(T\d\d)+T\d{3}"
+_NUMBER = rf"[+-]?((\d+|{_GROUPED})(D\d*)?|D\d+)(e[+-]?\d+)?"
+# By the decimal mark.
+_FORMS = {
+    mark: re.compile(_NUMBER.replace("D", rf"\{mark}").replace("T", rf"\{thousands}"), re.ASCII)
+    for mark, thousands in (".,", ",.")
 }
-_CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|brl|pln|sek|nok|dkk|kr|zł"
-_EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-
-
-def _spelling(decimal: str, thousands: str) -> str:
-    # The last form is the Indian 12,34,567.
-    grouped = (
-        rf"[1-9]\d{{0,2}}([{thousands} ']\d{{3}})+|[1-9]\d?({thousands}\d\d)+{thousands}\d{{3}}"
-    )
-    return rf"^[+-]?((\d+|{grouped})({decimal}\d*)?|{decimal}\d+)(e[+-]?\d+)?$"
-
-
-_WITH_POINT, _WITH_COMMA = _spelling(r"\.", ","), _spelling(",", r"\.")
 
 
 def parse_numbers(
-    cells: pa.ChunkedArray, separator: str | None, mark_nearby: Callable[[], DecimalMark | None]
+    cells: pa.ChunkedArray, separator: str | None, mark_nearby: Callable[[], str | None]
 ) -> pa.ChunkedArray:
     """Text as floats, null where it is no number.
 
-    `1.234` and `1,234` are settled by the column's other cells, then by `mark_nearby`, then by
-    the file's separator: where the comma is the decimal mark, files are not separated by it.
+    `1.234` and `1,234` are settled by `mark_nearby`, then by the file's separator: where the comma
+    is the decimal mark, files are not separated by it.
     """
     if (plain := plain_numbers(cells, separator)) is not None:
         return plain
-    distinct = pc.unique(cells)
-    values = _parse(pa.chunked_array([distinct]), separator, mark_nearby)
-    return values.take(pc.index_in(cells, distinct))
+    if pc.all(pc.match_substring_regex(cells, r"^-?\d+(,\d\d?)?$")).as_py():
+        return pc.cast(pc.replace_substring(cells, ",", "."), pa.float64())
+    distinct = pc.unique(cells).drop_null()
+    texts = distinct.to_pylist()
+    read = [_readings(text) for text in texts]
+    currencies = list({unit: t for t, (_, unit) in zip(texts, read, strict=True) if unit}.values())
+    if len(currencies) > 1:
+        advice = f"another cell is {quoted(currencies[0])}: convert the column to one currency"
+        raise AmbiguousCellError(currencies[1], advice)
+    mark = "."
+    if either := [t for t, (found, _) in zip(texts, read, strict=True) if _differ(found)]:
+        # Scores printed to three decimals all have the point. Counts under a thousand would not.
+        is_point = separator in (None, ",", " ") or (separator != ";" and either == texts)
+        mark = mark_nearby() or ("." if is_point and "," not in "".join(texts) else "")
+    if not mark:
+        advice = "save the column with no thousands marks and with other than three decimals"
+        raise AmbiguousCellError(
+            either[0], f"its mark could be for decimals or thousands: {advice}"
+        )
+    values = [found.get(mark, next(iter(found.values()), None)) for found, _ in read]
+    return pa.chunked_array([values], pa.float64()).take(pc.index_in(cells, distinct))
 
 
 def plain_numbers(cells: pa.ChunkedArray, separator: str | None) -> pa.ChunkedArray | None:
@@ -53,80 +67,37 @@ def plain_numbers(cells: pa.ChunkedArray, separator: str | None) -> pa.ChunkedAr
         plain = pc.cast(cells, pa.float64())
     except pa.ArrowInvalid:
         return None
-    if separator in (None, ",") or decimal_mark(cells[:1000]) == ".":
+    if separator in (None, ",") or not pc.any(pc.match_substring(cells, ".")).as_py():
         return plain
-    return None if pc.any(pc.match_substring(cells, ".")).as_py() else plain
+    return plain if decimal_mark([cells[:100]]) == "." else None
 
 
-def decimal_mark(cells: pa.ChunkedArray) -> DecimalMark | None:
-    """The decimal mark that these cells prove, if they agree on one."""
-    point = pc.match_substring_regex(cells, _WITH_POINT)
-    comma = pc.match_substring_regex(cells, _WITH_COMMA)
-    proves_point = bool(pc.any(pc.and_not(point, comma)).as_py())
-    proves_comma = bool(pc.any(pc.and_not(comma, point)).as_py())
-    if proves_point == proves_comma:
-        return None
-    return "." if proves_point else ","
+def decimal_mark(column: Iterable[pa.ChunkedArray]) -> str | None:
+    """The decimal mark that some cells prove, if they agree on one."""
+    for cells in column:
+        read = (_readings(text)[0] for text in pc.unique(cells).drop_null().to_pylist())
+        if marks := {mark for found in read if len(found) == 1 for mark in found}:
+            return marks.pop() if len(marks) == 1 else None
+    return None
 
 
-def proven_mark(column: Iterable[pa.ChunkedArray]) -> DecimalMark | None:
-    """The same for a column that comes in parts."""
-    marks = {decimal_mark(pc.unique(cells)) for cells in column} - {None}
-    return marks.pop() if len(marks) == 1 else None
+@lru_cache(maxsize=100_000)
+def _readings(cell: str) -> tuple[dict[str, float], str | None]:
+    """A cell's value under each decimal mark that fits it, and its currency."""
+    text = (
+        unicodedata.normalize("NFKC", cell).lower().strip().translate(str.maketrans("−–’", "--'"))
+    )
+    if not (match := _AMOUNT.fullmatch(_WORDS.get(text, text))):
+        return {}, None
+    bracket, sign, before, digits, after = match.groups()
+    scale = (-1 if bracket else 1) * (100 if after == "%" else 1)
+    found = {
+        mark: float(re.sub(rf"[^\de+\-{mark}]", "", sign + digits).replace(",", ".")) / scale
+        for mark, form in _FORMS.items()
+        if form.fullmatch(sign + digits)
+    }
+    return found, (before or (after if after != "%" else None)) if found else None
 
 
-def _parse(
-    cells: pa.ChunkedArray, separator: str | None, mark_nearby: Callable[[], DecimalMark | None]
-) -> pa.ChunkedArray:
-    text = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(cells, "NFKC")))
-    words = pa.array(_WORDS.values()).take(pc.index_in(text, pa.array(_WORDS)))
-    percent = pc.ends_with(text, "%")
-    text = _without_symbols(pc.coalesce(words, text), cells)
-
-    point = pc.match_substring_regex(text, _WITH_POINT)
-    comma = pc.match_substring_regex(text, _WITH_COMMA)
-    either = pc.match_substring_regex(text, _EITHER_MARK)
-    if (doubtful := first_where(either)) is not None:
-        mark = decimal_mark(text) or mark_nearby() or _usual_mark(text, either, separator)
-        if mark is None:
-            raise AmbiguousCellError(
-                cells[doubtful].as_py(),
-                "its mark could be for decimals or for thousands: save the column with no "
-                "thousands marks and with other than three decimals",
-            )
-        point = pc.and_not(point, either) if mark == "," else point
-
-    as_point = pc.replace_substring_regex(text, "[, ']", "")
-    as_comma = pc.replace_substring(pc.replace_substring_regex(text, "[. ']", ""), ",", ".")
-    plain = null_where(pc.invert(pc.or_(point, comma)), pc.if_else(point, as_point, as_comma))
-    return pc.divide(pc.cast(plain, pa.float64()), pc.if_else(percent, 100.0, 1.0))
-
-
-def _without_symbols(text: pa.ChunkedArray, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    signs = pc.extract_regex(text, rf"(?P<sign>{_CURRENCY})")
-    priced = pc.and_(pc.is_valid(signs), pc.match_substring_regex(text, r"\d"))
-    signs = null_where(pc.invert(priced), pc.struct_field(signs, "sign"))
-    currencies = pc.unique(signs.drop_null())
-    if len(currencies) > 1:
-        first, second = (cells[pc.index(signs, sign).as_py()].as_py() for sign in currencies[:2])
-        raise AmbiguousCellError(
-            second, f"an earlier cell is {quoted(first)}: convert the column to one currency"
-        )
-    for pattern, replacement in (
-        ("[−–]", "-"),
-        ("’", "'"),
-        (r"^\((.*\d.*)\)$", r"-\1"),  # accountants' negative
-        (rf"^([+-]?) ?(?:{_CURRENCY}) *", r"\1"),
-        (rf" *(?:{_CURRENCY}|%)$", ""),
-    ):
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
-
-
-def _usual_mark(
-    text: pa.ChunkedArray, either: pa.ChunkedArray, separator: str | None
-) -> DecimalMark | None:
-    if separator == ";" or pc.any(pc.match_substring(text, ",")).as_py():
-        return None
-    # Scores printed to three decimals all have the point. Counts under a thousand would not.
-    return "." if separator in (None, ",", " ") or pc.all(either).as_py() else None
+def _differ(readings: dict[str, float]) -> bool:
+    return len(set(readings.values())) > 1

@@ -12,10 +12,11 @@ import pyarrow as pa
 from armwise.errors import InputError
 from armwise.files.tables.column import Column, Wanted
 from armwise.files.tables.delimited import delimited_parts
+from armwise.files.tables.json_lines import json_parts
 from armwise.files.tables.layout import Headerless, find_layout
 from armwise.files.tables.table import Finder, Table, as_array
 from armwise.files.tables.tidy import tidy
-from armwise.files.tables.typed import frame_parts, json_parts, parquet_parts
+from armwise.files.tables.typed import frame_parts, parquet_parts
 from armwise.files.tables.workbook import read_workbook
 from armwise.files.text import FilePath, kind_of
 
@@ -41,19 +42,12 @@ def read_table(
 ) -> Table:
     """A whole table, which must have rows and the columns that it `needs`.
 
-    `name` stands for a data frame in messages. `headerless` names the columns of a file that has
-    no header, by their number. Naming the `optional` columns lets a reader skip all others.
-    The `cells` of `encoded` columns may be dictionaries, which spares decoding them.
-    With `misfits_ok` the caller reports the table's `misfits`.
+    `name` stands for a data frame in messages. With `misfits_ok` the caller reports `misfits`.
     """
-    wanted = Wanted(needs, optional, encoded)
-    parts = list(_parts(source, wanted, name, headerless or {}, whole=True))
-    table = parts[0] if len(parts) == 1 else _joined(parts)
-    if table.misfits and not len(table):
-        raise InputError(table.misfits[0])
-    for column in needs:
+    table = joined(list(_parts(source, Wanted(needs, optional, encoded), name, headerless)))
+    for column in needs if len(table) or not table.misfits else ():
         table.require(column)
-    if table.misfits and not misfits_ok:
+    if table.misfits and not (misfits_ok and len(table)):
         raise InputError(table.misfits[0])
     if not len(table):
         raise InputError(f"{table.name} has no rows of data")
@@ -69,14 +63,13 @@ def read_parts(
 ) -> Iterator[Table]:
     """A table in parts of bounded size. The caller requires its columns, and reports `misfits`."""
 
-    def parts(optional: Sequence[Column] | None) -> Iterator[Table]:
-        return _parts(source, Wanted(needs, optional), None, headerless or {}, whole=False)
-
     @cache
     def from_whole(name: str, finder: Finder[object]) -> object:
-        return finder(part.text(name) for part in parts([Column(name)]) if name in part.columns)
+        parts = _parts(source, Wanted(needs, [Column(name)]), None, headerless)
+        return finder(part.text(name) for part in parts if name in part.columns)
 
-    return (replace(part, from_whole=from_whole) for part in parts(optional))
+    parts = _parts(source, Wanted(needs, optional), None, headerless)
+    return (replace(part, from_whole=from_whole) for part in parts)
 
 
 def name_of(source: Source, name: str | None = None) -> str:
@@ -84,34 +77,33 @@ def name_of(source: Source, name: str | None = None) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else name or "the table"
 
 
-def _parts(
-    source: Source,
-    wanted: Wanted,
-    name: str | None,
-    headerless: Headerless,
-    *,
-    whole: bool,
-) -> Iterator[Table]:
-    if not isinstance(source, str | os.PathLike):
-        yield from frame_parts(source, name_of(source, name), wanted, whole=whole)
-        return
-    match kind_of(source):
-        case "parquet":
-            yield from parquet_parts(source, wanted, whole=whole)
-        case "json":
-            yield from json_parts(source)
-        case "workbook":
-            yield tidy(read_workbook(source, wanted.needs))
-        case "text":
-            layout = find_layout(source, wanted.needs, headerless)
-            yield from map(tidy, delimited_parts(source, layout, wanted, whole=whole))
-
-
-def _joined(parts: list[Table]) -> Table:
+def joined(parts: Sequence[Table]) -> Table:
+    """A table's parts as one."""
+    places = [part.positions for part in parts if len(part)] or [range(1, 2)]
+    lines = range(places[0][0], places[-1][-1] + 1)
+    is_unbroken = len(lines) == sum(map(len, parts))
+    tables = [part.arrow for part in parts]
     return replace(
         parts[0],
-        arrow=pa.concat_tables((part.arrow for part in parts), promote_options="default"),
-        positions=np.concatenate([as_array(part.positions) for part in parts]),
+        arrow=pa.concat_tables(tables, promote_options="default" if parts[0].is_json else "none"),
+        positions=lines if is_unbroken else np.concatenate([as_array(p.positions) for p in parts]),
         misfits=tuple(misfit for part in parts for misfit in part.misfits),
         notes=tuple(note for part in parts for note in part.notes),
+        from_whole=None,
     )
+
+
+def _parts(
+    source: Source, wanted: Wanted, name: str | None, headerless: Headerless | None
+) -> Iterator[Table]:
+    if not isinstance(source, str | os.PathLike):
+        return frame_parts(source, name_of(source, name), wanted)
+    match kind_of(source):
+        case "parquet":
+            return parquet_parts(source, wanted)
+        case "json":
+            return json_parts(source)
+        case "workbook":
+            return iter([tidy(read_workbook(source, wanted.needs))])
+    layout = find_layout(source, wanted.needs, headerless or {})
+    return map(tidy, delimited_parts(source, layout, wanted.among(layout.names)))

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +13,9 @@ from numpy.typing import NDArray
 
 from armwise.errors import InputError
 from armwise.files.names import listed, named, quoted, suggest
-from armwise.files.tables.cells import (
-    FORMULA_ERRORS,
-    AmbiguousCellError,
-    first_where,
-    null_where,
-    text_column,
-)
+from armwise.files.tables.cells import AmbiguousCellError, first_where, null_where, text_column
 from armwise.files.tables.column import Column
-from armwise.files.tables.numbers import DecimalMark, decimal_mark, parse_numbers, proven_mark
+from armwise.files.tables.numbers import decimal_mark, parse_numbers
 from armwise.files.tables.times import INSTANT, Times, day_comes_first, from_numbers, parse_times
 
 Positions = range | NDArray[np.int64]
@@ -30,7 +25,8 @@ Finder = Callable[[Iterable[pa.ChunkedArray]], T]
 
 _SAMPLE_ROWS = 1000
 _ROUNDED_ID = r"^(\d[.,]\d+[Ee]\+?\d\d|\d{16,}\.0)$"
-
+# What a spreadsheet shows for a formula that failed.
+FORMULA_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 A_NUMBER = "a number"
 A_TIME = "a time like 2026-03-02T09:00:00Z"
 
@@ -118,9 +114,8 @@ class Table:
                 "export the column again as text"
             )
         # pandas writes whole numbers so when their column has a blank.
-        if not self.is_json and all(
-            pc.all(pc.match_substring_regex(c, r"^\d+\.0$")).as_py() for c in (sample, cells)
-        ):
+        floats = (pc.all(pc.match_substring_regex(c, r"^\d+\.0$")).as_py() for c in (sample, cells))
+        if not self.is_json and all(floats):
             cells = pc.utf8_slice_codeunits(cells, 0, -2)
         if pc.any(pc.starts_with(cells, "#")).as_py():
             cells = null_where(pc.is_in(cells, pa.array(FORMULA_ERRORS)), cells)
@@ -141,9 +136,8 @@ class Table:
             values = cells.cast(pa.float64(), safe=False)
         else:
             with self._unambiguous(column):
-                values = parse_numbers(
-                    self.text(column), self.separator, lambda: self._decimal_mark(column)
-                )
+                mark = partial(self._decimal_mark, column)
+                values = parse_numbers(self.text(column), self.separator, mark)
         return null_where(pc.invert(pc.is_finite(values)), values)
 
     def times_or_null(self, column: Column | str) -> Times:
@@ -160,8 +154,7 @@ class Table:
         """What the whole of a column shows, so that all parts of a table are read alike."""
         if self.from_whole is None:
             return finder([self.text(column)])
-        found: T = self.from_whole(self.require(column), finder)
-        return found
+        return cast(T, self.from_whole(self.require(column), finder))
 
     def complaint(self, column: Column | str, row: int, wanted: str) -> str:
         """Says that a cell is not what was wanted."""
@@ -190,19 +183,18 @@ class Table:
         try:
             yield
         except AmbiguousCellError as error:
-            cells = self.text(column)
-            row = first_where(pc.starts_with(cells, error.cell))
+            row = first_where(pc.starts_with(self.text(column), error.cell))
             raise InputError(f"{self.describe(column, row or 0)}, and {error}") from None
 
-    def _decimal_mark(self, column: Column | str) -> DecimalMark | None:
-        if mark := self.settle(column, proven_mark):
-            return mark
-        head = self.arrow.slice(0, _SAMPLE_ROWS).columns
-        marks = {decimal_mark(cells) for cells in head if cells.type == pa.string()} - {None}
+    def _decimal_mark(self, column: Column | str) -> str | None:
+        """That of the column's own cells, or else that of the cells beside it."""
+        head = (cells for cells in self.arrow[:_SAMPLE_ROWS].columns if cells.type == pa.string())
         # In a file separated by commas, "1,2" in another column is more likely a list.
-        if self.separator in (None, ","):
-            marks -= {","}
-        return marks.pop() if len(marks) == 1 else None
+        marks = {decimal_mark([c]) for c in head} - {
+            None,
+            "," if self.separator in (None, ",") else None,
+        }
+        return self.settle(column, decimal_mark) or (marks.pop() if len(marks) == 1 else None)
 
 
 def as_array(positions: Positions) -> NDArray[np.int64]:
@@ -215,6 +207,4 @@ def _wanted(column: Column | str) -> Column:
 
 
 def _is_numeric(kind: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    )
+    return any(f(kind) for f in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))

@@ -15,8 +15,7 @@ from armwise.files.parallel import in_parallel
 from armwise.files.tables import TIME, Column, Source, Table, read_table
 from armwise.files.tables.cells import NULL_WORDS, null_where
 from armwise.files.tables.numbers import plain_numbers
-from armwise.files.tables.sources import read_parts
-from armwise.files.tables.table import as_array
+from armwise.files.tables.sources import joined, read_parts
 from armwise.files.text import FilePath, kind_of
 from armwise.reporting.compare.arms import rough_arms
 from armwise.reporting.compare.hidden_ids import first_rows, possible_ids
@@ -107,21 +106,13 @@ def _joined(read: Callable[[], Iterator[Table]], plan: _Plan) -> Table:
         for name in plan.ids:
             ids[name].add(found[name])
         parts.append(replace(part, arrow=part.arrow.drop_columns(plan.numbers + plan.ids)))
-    arrow = pa.concat_tables(part.arrow for part in parts)
+    table = joined(parts)
+    arrow = table.arrow
     for name in plan.numbers:
         arrow = arrow.append_column(name, pa.array(np.frombuffer(floats[name])))
     for name in plan.ids:
         arrow = arrow.append_column(name, ids.pop(name).column(part.text(name) for part in read()))
-    places = [part.positions for part in parts if len(part)]
-    lines = range(places[0][0], places[-1][-1] + 1)
-    return replace(
-        parts[0],
-        arrow=arrow,
-        positions=lines if len(lines) == len(arrow) else np.concatenate([*map(as_array, places)]),
-        misfits=tuple(misfit for part in parts for misfit in part.misfits),
-        notes=tuple(note for part in parts for note in part.notes),
-        from_whole=None,
-    )
+    return replace(table, arrow=arrow)
 
 
 def _shrunk(plan: _Plan, part: Table) -> tuple[Table, dict[str, IdsOfPart]]:
