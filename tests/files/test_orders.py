@@ -149,6 +149,10 @@ def test_an_order_in_two_files_is_not_added_to_itself(save, first, second, total
         ("sku,unit_price,line_total", ["red,20,18", "blue,20,18"], 36),
         ("sku,unit_price,total", ["red,20,38", "blue,20,38"], 38),
         ("sku,amount", [",70", "a,60", "b,10"], 70),
+        ("sku,price,total", ["a,60,75", "b,10,"], 75),
+        ("sku,price,total", ["a,60,60", "b,5,5", "c,10,"], 75),
+        ("sku,amount", ["a,60", "b,5", "c,"], None),
+        ("sku,price", ["a,60", "b,"], None),
         ("sku,amount", [",5", "a,60", "b,10"], 75),
     ],
 )

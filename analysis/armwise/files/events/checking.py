@@ -114,13 +114,11 @@ def _is_odd(struct: type, name: str, cells: pa.ChunkedArray, latest: datetime | 
             is_odd[np.asarray(pc.list_parent_indices(cells))[odd]] = True
         return is_odd
     if cells.type == pa.string():
-        bare = pc.utf8_trim_whitespace(cells)
-        is_blank = (
-            pc.is_in(pc.ascii_lower(bare), pa.array(MISSING_WORDS))
-            if name in _IDENTITIES
-            else pc.equal(bare, "")
-        )
-        return as_mask(pc.or_(is_blank, pc.greater(pc.binary_length(cells), MAX_ID_BYTES)))
+        is_odd = as_mask(pc.greater(pc.binary_length(cells), MAX_ID_BYTES))
+        if name not in _IDENTITIES:
+            return is_odd | as_mask(pc.or_(pc.utf8_is_space(cells), pc.equal(cells, "")))
+        words = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
+        return is_odd | as_mask(pc.is_in(words, pa.array(MISSING_WORDS)))
     if pa.types.is_boolean(cells.type):
         return np.zeros(len(cells), bool)
     low, high = (

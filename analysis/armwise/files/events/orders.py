@@ -70,12 +70,13 @@ class Orders:
                     f"Order ids that many users share, such as {quoted(shared[1])}, are taken as "
                     "none, and each of their rows as a purchase"
                 )
-            self._are_totals = (self._order_value or self._what_values_are()) == "total"
+            values = self._order_value or self._what_values_are()
+            self._are_totals = values == "total"
             self._note_joined(problems)
             queries = ["FROM whole_rows"]
             shares = self._rows // _ROWS_AT_ONCE + 1
             queries += [
-                f"FROM joined({self._are_totals}, {MAX_SLATE_ITEMS}, {n}, {shares})"
+                f"FROM joined({self._are_totals}, {values == 'line'}, {MAX_SLATE_ITEMS}, {n}, {shares})"
                 for n in range(shares)
             ]
             for sql in queries:
@@ -89,13 +90,13 @@ class Orders:
         once = 'QUALIFY row_number() OVER (PARTITION BY "user", "order", time, value, file) = 1'
         return query(f"FROM rows {once}", rows).cast(rows.schema)
 
-    def _what_values_are(self) -> str:
-        """Whether each row has its line's amount, or repeats its order's total."""
+    def _what_values_are(self) -> str | None:
+        """Whether each row has its line's amount, or repeats its order's total, if any show it."""
         [(orders, repeating, example, priced, varies)] = self._db.execute(
             "FROM evidence"
         ).fetchall()
         if 2 * repeating <= orders:
-            return "line"
+            return "line" if orders else None
         if repeating == orders and (priced or (varies and orders >= _ENOUGH_ORDERS)):
             return "total"
         raise InputError(

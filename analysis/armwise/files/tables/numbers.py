@@ -15,7 +15,7 @@ _WORDS = dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero"), "
 _WORDS |= dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "falso"), "0")
 _CURRENCY = r"[a-z]{0,2}[$¢-¥฿₠-₿]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|brl|pln|sek|nok|dkk|kr|zł"
 # Brackets are the accountants' minus.
-_AMOUNT = re.compile(rf"(\()?([+-]?) ?({_CURRENCY})? *(.*?\d\.?) *({_CURRENCY}|%)?(?(1)\))")
+_AMOUNT = re.compile(rf"(\()?([+-]?) ?({_CURRENCY})? *(.*?\d[.,]?) *({_CURRENCY}|%)?(?(1)\))")
 # The last way of grouping is the Indian 12,34,567.
 _GROUPED = r"[1-9]\d{0,2}([T ']\d{3})+|[1-9]\d?(T\d\d)+T\d{3}"
 _NUMBER = rf"[+-]?((\d+|{_GROUPED})(D\d*)?|D\d+)(e[+-]?\d+)?"

@@ -1,5 +1,6 @@
 """`armwise import`"""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -47,6 +48,8 @@ def import_(
     as_json: JsonFlag = False,
 ) -> None:
     """Bring in events from files or a database. Importing again adds only what is new."""
+    # PyArrow's own allocator keeps 200 MiB more of what the threads have freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     with quick_imports():
         from armwise.files.events import tables_of
         from armwise.files.problems import Problems

@@ -109,7 +109,7 @@ CREATE MACRO exact_sum(amounts) AS list_sum(amounts::DECIMAL(38, 6)[]);
 -- An order that was sent twice has each line twice, so what its lines' copies have in common counts
 -- once. A row with no item is the order's own, with its total, if it comes from another table than
 -- the items or is worth as much as they are.
-CREATE MACRO joined(are_totals, most_lines, share, shares) AS TABLE
+CREATE MACRO joined(are_totals, are_lines, most_lines, share, shares) AS TABLE
 SELECT
     * EXCLUDE (found, sendings, has_own_table),
     exact_sum([l.value * (l.copies // sendings) FOR l IN found IF l.item IS NULL]) AS of_others,
@@ -117,10 +117,12 @@ SELECT
     CASE
         WHEN are_totals THEN list_max([l.value FOR l IN found])
         WHEN of_others = of_items OR (has_own_table AND of_others IS NOT NULL) THEN of_others::DOUBLE
-        ELSE coalesce(
-            of_others + of_items, of_others, of_items,
-            exact_sum([l.price * l.quantity * (l.copies // sendings) FOR l IN found])
-        )::DOUBLE
+        -- A blank beside a value may be a total that stands on the first line only.
+        WHEN of_items IS NOT NULL AND NOT are_lines THEN (coalesce(of_others, 0) + of_items)::DOUBLE
+        WHEN of_items IS NULL AND of_others IS NOT NULL THEN of_others::DOUBLE
+        -- A part of its amount would pass for the whole, whereas a report counts those with none.
+        WHEN len([l FOR l IN found IF l.item IS NOT NULL AND coalesce(l.value, l.price) IS NULL]) > 0 THEN NULL
+        ELSE exact_sum([coalesce(l.value, l.price * l.quantity) * (l.copies // sendings) FOR l IN found])::DOUBLE
     END AS value,
     nullif([
         line(
