@@ -94,3 +94,7 @@ def _order(rng, who, when):
     yield made
     if order and rng.random() < 0.5:
         yield event("refund", who(), when() + 6, order=order, value=rng.randint(1, 500) / 100)
+    elif order and made["value"] and made["value"] > 40:  # in full, and sent twice
+        for later in (1, 2):
+            day = (made["time"] - at(0)) / (at(1) - at(0)) + later
+            yield event("refund", made["user"], day, order=order, value=made["value"])

@@ -113,11 +113,11 @@ class User:
         return click | {"request": request, "time": time, "ours": ours}
 
     def revenue(self):
-        orders = {e.get("order") for e in self.valued}
-        refunds = [
-            e for e in self.all("refund") if e["order"] in orders and e["time"] <= self.as_of
-        ]
-        return sum(e["value"] for e in self.valued) - sum(e["value"] for e in refunds)
+        refunds = [e for e in self.all("refund") if e["time"] <= self.as_of]
+        return sum(
+            max(e["value"] - sum(r["value"] for r in refunds if r["order"] == e.get("order")), 0)
+            for e in self.valued
+        )
 
     def ctr(self):
         shown = {(e["request"], item) for e in self.slates for item in e["items"]}

@@ -76,6 +76,13 @@ CASES = {
         ],
         {"revenue": 7},
     ),
+    "refunds take back no more than their order": (
+        lambda u: [
+            *(purchase(u, 2, 10, order="o"), purchase(u, 2, 5, order="kept")),
+            *(event("refund", u, 3, order="o", value=10, id=id) for id in "12"),
+        ],
+        {"revenue": 5},
+    ),
     "a click from a slow clock counts as of its impression": (
         lambda u: [impression(u, 1, "r", "pq"), click(u, 1 - MINUTE, "p", "r")],
         {"ctr": 0.5, "clicks": 1, "mrr@10": 1},
