@@ -26,6 +26,7 @@ def service(tmp_path_factory, own_redis, recommender):
         set_home(service, recommender)
         yield service
         assert "Traceback" not in service.output()
+        service.kill()  # an orderly stop takes seconds, and has tests of its own
 
 
 @pytest.fixture(scope="module")

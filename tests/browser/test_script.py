@@ -46,12 +46,16 @@ def show(browser, site):
         context.close()
 
 
-def shelf(got, style=""):
+def shelf(got, style="", item="float: left; width: 50%; height: 100%", frame="display: contents"):
+    """A list whose two items fill it, in a frame that by default has no box."""
     items = (
-        f'<a data-armwise-item="{item}" href="/{item}"><b>{item}</b></a>' for item in got["items"]
+        f'<a data-armwise-item="{id}" href="/{id}" style="{item}"><b>{id}</b></a>'
+        for id in got["items"]
     )
-    style = f"position: absolute; top: 0; width: 200px; height: 200px; {style}"
-    return f'<div data-armwise-token="{got["token"]}" style="{style}">{" ".join(items)}</div>'
+    place = "position: absolute; top: 0"
+    style = f"{place}; width: 200px; height: 200px; {style}"
+    html = f'<div data-armwise-token="{got["token"]}" style="{style}">{"".join(items)}</div>'
+    return f'<section style="{place}; overflow: hidden; {frame}">{html}</section>'
 
 
 def types(logged, got):
@@ -63,25 +67,35 @@ def posts(site):
 
 
 def test_only_lists_that_are_really_seen_count(service, show, site, logged):
+    tile, window = "float: left; width: 400px; height: 100px", "width: 400px; height: 100px"
     seen = {
-        "plain": "",
-        "just over half": "top: 690px",
-        "fifty windows tall": "top: 300px; height: 40000px",
-        "wider than the window": "width: 9000px",
+        "plain": [],
+        "just over half": ["top: 690px"],
+        "fifty windows tall": ["top: 300px; height: 40000px"],
+        "wider than the window": ["width: 9000px"],
+        "flat, around floats": ["position: static; height: 0; width: 800px", tile],
+        "with no box": ["display: contents", tile],
+        "a carousel's track": ["width: 1200px", tile, window],
+        "a track that was moved on": ["width: 1200px; translate: -400px", tile, window],
+        "scrolling in a frame": ["", "display: block; height: 900px", window + "; height: 500px"],
     }
     unseen = {
-        "below the fold": "top: 2000px",
-        "just under half": "top: 730px",
-        "tall, and barely begun": "top: 500px; height: 40000px",
-        "mostly off to the left": "left: -150px",
-        "not displayed": "display: none",
-        "hidden": "visibility: hidden",
-        "transparent": "opacity: 0",
+        "below the fold": ["top: 2000px"],
+        "just under half": ["top: 730px"],
+        "tall, and barely begun": ["top: 500px; height: 40000px"],
+        "mostly off to the left": ["left: -150px"],
+        "not displayed": ["display: none"],
+        "hidden": ["visibility: hidden"],
+        "transparent": ["opacity: 0"],
+        "with hidden items": ["", "display: none"],
+        "a track that was moved past its items": ["width: 1200px; translate: -800px", tile, window],
+        "a carousel mostly off screen": ["width: 1200px", tile, window + "; left: -300px"],
+        "behind a slit": ["", tile, "width: 400px; height: 20px"],
     }
     styles = seen | unseen
     lists = {name: recommend(service, name) for name in styles}
     tokenless = [shelf({"token": word, "items": ["i"]}) for word in ("", "None")]
-    page = show("".join([SCRIPT, *tokenless, *(shelf(lists[n], styles[n]) for n in styles)]))
+    page = show("".join([SCRIPT, *tokenless, *(shelf(lists[n], *styles[n]) for n in styles)]))
 
     def counted():
         return {event["user"] for event in logged(type="impression")} & styles.keys()
@@ -123,7 +137,7 @@ def test_clicks_count_by_the_middle_button_and_after_going_back(service, show, s
         document.addEventListener("click", event => event.stopPropagation(), true);
         addEventListener("pageshow", event => window.restored = event.persisted);
     </script>"""
-    page = show(SCRIPT + meddling + shelf(got))
+    page = show(SCRIPT + meddling + shelf(got, item="display: block"))
     page.click("text=sku-1", button="right")
     page.click("text=sku-2", button="middle")
     spot = page.locator("text=sku-4").bounding_box()

@@ -103,6 +103,7 @@ def shop(tmp_path):
         script, env = code_block(PAGE, "sh", "apply"), clean_environment(**service.env, PATH=PATH)
         subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=env, check=True)
         yield service, f"http://127.0.0.1:{ports['5000']}"
+        service.kill()  # an orderly stop takes seconds, and has tests of its own
 
 
 def test_shoppers_give_a_report_with_just_what_they_saw_clicked_and_bought(shop, browser):

@@ -185,5 +185,7 @@ def test_tokens_outlast_an_outage_a_restart_and_a_change_of_keys(tmp_path, recom
             arms = report_of(one, "feed")["metrics"]["clicks"]["arms"].values()
             assert sum(arm["n"] for arm in arms) == 3
             assert sum(arm["n"] * (arm["mean"] or 0) for arm in arms) == pytest.approx(1)
+            for replica in (one, other):
+                replica.kill()  # an orderly stop takes seconds, and was tried above
     assert "under 20 characters" in one.output()
     assert old not in one.output()

@@ -12,6 +12,10 @@
   const LONGEST_WAIT_MS = 60000;
   const TRIES_WITHOUT_REPLY = 6;
   const SMALL_BODY = 4096;
+  const AXES = [
+    { start: "left", end: "right", size: "width", overflow: "overflowX", window: "innerWidth" },
+    { start: "top", end: "bottom", size: "height", overflow: "overflowY", window: "innerHeight" },
+  ];
 
   const endpoint = new URL("events", document.currentScript.src);
   // Plain text needs no preflight. The header tells a service behind a proxy what Host cannot.
@@ -57,39 +61,82 @@
     return states.get(list);
   }
 
-  function isInView({ target, boundingClientRect: whole, intersectionRect: part }) {
-    return (
-      !document.hidden &&
-      part.width * part.height > 0 &&
-      part.width >= SEEN_SHARE * Math.min(whole.width, innerWidth) &&
-      part.height >= SEEN_SHARE * Math.min(whole.height, innerHeight) &&
-      (target.checkVisibility?.({ opacityProperty: true, visibilityProperty: true }) ?? true)
-    );
+  // A list's own box says little: floats leave it flat, and a carousel's is mostly out of sight.
+  function itemsOf(list) {
+    const items = [...list.querySelectorAll(ITEM)].filter((item) => item.closest(LIST) === list);
+    return items.length ? items : [list];
   }
 
-  function look(entry) {
-    const list = entry.target;
-    const state = stateOf(list);
-    if (!state || state.seen) return viewport.unobserve(list);
-    if (!isInView(entry)) inViewSince.delete(list);
-    else if (!inViewSince.has(list)) inViewSince.set(list, entry.time);
-    if (entry.time - inViewSince.get(list) >= SEEN_MS) {
+  function boxesOf(element) {
+    const { width, height } = element.getBoundingClientRect();
+    return width * height > 0 ? [element] : [...element.children].flatMap(boxesOf);
+  }
+
+  // The most that can show at once, through the ancestors that cut off what overflows them.
+  function roomFor(element, { size, overflow }) {
+    const frame = element.parentElement;
+    if (!frame || frame === document.body) return Infinity;
+    const cuts = getComputedStyle(frame)[overflow] !== "visible";
+    // One with no box, such as `display: contents`, cuts nothing off.
+    const room = (cuts && frame.getBoundingClientRect()[size]) || Infinity;
+    return Math.min(room, roomFor(frame, { size, overflow }));
+  }
+
+  function extent(rects, { start, end }) {
+    return Math.max(...rects.map((r) => r[end])) - Math.min(...rects.map((r) => r[start]));
+  }
+
+  function isInView(boxes) {
+    const css = { opacityProperty: true, visibilityProperty: true };
+    const drawn = boxes.filter(({ target }) => target.checkVisibility?.(css) ?? true);
+    const wholes = drawn.map((box) => box.boundingClientRect);
+    const parts = drawn.map((box) => box.intersectionRect).filter((r) => r.width * r.height > 0);
+    if (document.hidden || !parts.length) return false;
+    return AXES.every((axis) => {
+      // A slit that shows under half of an item is no view of the list.
+      const room = Math.max(roomFor(drawn[0].target, axis), wholes[0][axis.size]);
+      const most = Math.min(extent(wholes, axis), room, window[axis.window]);
+      return extent(parts, axis) >= SEEN_SHARE * most;
+    });
+  }
+
+  function look(list, state, entries, boxes) {
+    const { time } = entries[0];
+    if (!isInView(entries.filter((entry) => boxes.has(entry.target)))) inViewSince.delete(list);
+    else if (!inViewSince.has(list)) inViewSince.set(list, time);
+    if (time - inViewSince.get(list) >= SEEN_MS) {
       state.seen = true;
-      viewport.unobserve(list);
+      state.observer.disconnect();
       send({ token: state.token });
-    } else if (entry.isIntersecting) {
+    } else if (entries.some((entry) => entry.isIntersecting)) {
       // No fixed thresholds suit lists of every length, so one that is on screen is measured again.
-      clearTimeout(state.timer);
-      state.timer = setTimeout(watch, LOOK_EVERY_MS, list);
+      watchSoon(list);
     }
   }
 
-  const viewport = new IntersectionObserver((entries) => entries.forEach(look));
-
-  // Observing anew always gives a fresh measurement.
+  // A new observer first measures all its targets. After that it tells when one comes or goes.
   function watch(list) {
-    viewport.unobserve(list);
-    viewport.observe(list);
+    states.get(list)?.observer?.disconnect();
+    const state = stateOf(list);
+    if (!state || state.seen) return;
+    const items = itemsOf(list);
+    const boxes = new Set(items.flatMap(boxesOf));
+    let calls = 0;
+    state.observer = new IntersectionObserver((entries, observer) => {
+      if (observer !== stateOf(list)?.observer) observer.disconnect();
+      else if (calls++) watch(list);
+      else look(list, state, entries, boxes);
+    });
+    new Set([list, ...items, ...boxes]).forEach((target) => state.observer.observe(target));
+  }
+
+  function watchSoon(list) {
+    const state = list && stateOf(list);
+    if (!state || state.seen || state.timer) return;
+    state.timer = setTimeout(() => {
+      state.timer = null;
+      watch(list);
+    }, LOOK_EVERY_MS);
   }
 
   function watchAllIn(node) {
@@ -100,7 +147,9 @@
   new MutationObserver((changes) => {
     for (const change of changes) {
       if (change.type === "attributes") watch(change.target);
-      else change.addedNodes.forEach(watchAllIn);
+      change.addedNodes.forEach(watchAllIn);
+      // Its items may have changed.
+      watchSoon(change.target.closest?.(LIST));
     }
   }).observe(document, { childList: true, subtree: true, attributeFilter: ["data-armwise-token"] });
   watchAllIn(document);
