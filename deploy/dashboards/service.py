@@ -6,7 +6,7 @@ from .panels import Column, chart, in_words, linked, listing, page, tile, worse_
 from .promql import IDLE, labelled, quantile, rate, share, shared, verdicts
 
 # What apps call. Probes and scrapes would make an idle service look busy.
-_TAKING_EVENTS = "events|browser/events|batch|track|identify|alias|page|screen|group"
+_TAKING_EVENTS = "events|browser/events|batch|import/?|track|identify|alias|page|screen|group"
 _APP = f'route=~"/v1/(assign|recommend|{_TAKING_EVENTS})|/ofrep/.*"'
 _REQUESTS = f"armwise_http_requests_total{{{_APP}}}"
 _FAILED = f'armwise_http_requests_total{{{_APP}, status=~"5.."}}'

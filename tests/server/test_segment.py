@@ -48,6 +48,7 @@ def service(tmp_path_factory, redis):
     with Service(folder, redis.url, workers=1, worker=False, args=args) as service:
         yield service
         assert "Traceback" not in service.output()
+        service.kill()  # an orderly stop takes seconds, and has tests of its own
 
 
 @pytest.fixture
@@ -194,6 +195,16 @@ def test_each_route_gives_its_type_and_a_webhook_may_send_every_type_to_one(serv
         assert service.post("/v1/track", body, key="app").status == 200
     got = [(event["type"], event["time"]) for event in logged(log, "hook")]
     assert got == [("visit", times["timestamp"])] * 3
+
+
+@pytest.mark.parametrize("path", ["/v1/import", "/v1/import/"])
+def test_batches_come_in_where_the_sdks_for_ruby_and_java_post_them(service, log, path):
+    service.launch(definition(key := f"known-{len(path)}"))
+    click = {"type": "track", "userId": path, "event": "Product Clicked"}
+    batch = [click | {"properties": {"sku": "a", "experiment": name}} for name in (key, "foreign")]
+    reply = service.post(path, {"batch": batch}, key=None, headers=basic(service.keys["app"]))
+    assert reply.json() == {"success": True, "accepted": 2, "rejected": []}
+    assert [event.get("experiment") for event in logged(log, path)] == [key, None]
 
 
 def test_only_the_app_key_is_a_write_key(service, log):

@@ -12,6 +12,7 @@ import pytest
 
 from armwise.errors import InputError
 from armwise_service.cli.event_transfer import download_events, upload_events
+from armwise_service.cli.main import app
 from armwise_service.web.transfer_limits import MAX_UPLOAD_BYTES
 from tests.support.cli import armwise
 from tests.support.logs import event, purchase, table_of
@@ -43,6 +44,7 @@ def service(tmp_path_factory):
         assert upload(service, events)["events"] == VISITS + 1
         yield service
         assert "Traceback" not in service.output()
+        service.kill()  # an orderly stop takes seconds, and has tests of its own
 
 
 def upload(service, events, dry_run=False):
@@ -61,7 +63,7 @@ def exporting(service):
 def open_upload(service, length):
     connection = socket.create_connection(("127.0.0.1", service.port), timeout=30)
     head = f"Host: x\r\nAuthorization: Bearer {service.keys['admin']}\r\nContent-Length: {length}"
-    connection.sendall(f"POST /v1/import HTTP/1.1\r\n{head}\r\n\r\n".encode())
+    connection.sendall(f"POST /v1/archive/import HTTP/1.1\r\n{head}\r\n\r\n".encode())
     return connection
 
 
@@ -77,9 +79,24 @@ def test_what_was_uploaded_comes_back_and_a_dry_run_does_not(service, tmp_path):
         assert not maps.exists() or not any(n in maps.read_text() for n in ("duckdb", "pyarrow"))
 
 
-def test_the_variable_alone_does_not_send_an_export_to_the_service(service, tmp_path):
-    env = {"ARMWISE_URL": service.url, "ARMWISE_ADMIN_KEY": service.keys["admin"]}
-    assert ".armwise" in armwise("export", env=env, cwd=tmp_path, expect=2).stderr
+def test_the_variable_alone_does_not_send_an_export_to_the_service(service, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [n for n in os.environ if n.startswith("ARMWISE_") and not n.endswith("_KEY")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("ARMWISE_URL", service.url)
+    with pytest.raises(InputError, match=r"\.armwise"):
+        app(["export"], standalone_mode=False)
+
+
+@pytest.mark.parametrize(
+    "command", [["import", "events.csv", "--url", ""], ["export", "--url", " "]]
+)
+def test_a_blank_url_is_refused(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ARMWISE_ADMIN_KEY", raising=False)
+    (tmp_path / "events.csv").touch()
+    with pytest.raises(InputError, match="--url is blank"):
+        app(command, standalone_mode=False)
 
 
 def test_an_export_that_dies_on_the_way_is_an_error_and_holds_up_only_other_transfers(service):
@@ -88,7 +105,7 @@ def test_an_export_that_dies_on_the_way_is_an_error_and_holds_up_only_other_tran
     assert next(pieces).startswith(b"{")
     assert service.assign("busy", "u")["enrolled"]
     for _ in range(4):  # whichever worker takes it
-        refused = service.get("/v1/export", headers={"Connection": "close"})
+        refused = service.get("/v1/archive/export", headers={"Connection": "close"})
         assert "another import or export" in detail(refused, 429)
     [child] = exporting(service)
     os.kill(child, signal.SIGKILL)
@@ -102,11 +119,11 @@ def test_a_client_that_leaves_ends_its_export(service):
     assert exporting(service)
     pieces.close()
     eventually(lambda: not exporting(service))
-    eventually(lambda: service.post("/v1/import", b"").status == 400)
+    eventually(lambda: service.post("/v1/archive/import", b"").status == 400)
 
 
 def test_the_commands_error_comes_back_without_the_services_paths(service):
-    said = detail(service.post("/v1/import", b"PAR1 and no more"), 400)
+    said = detail(service.post("/v1/archive/import", b"PAR1 and no more"), 400)
     assert "upload.parquet" in said
     assert str(service.folder) not in said
     assert uploads_on_disk(service) == []
@@ -128,15 +145,17 @@ def test_an_upload_that_is_too_large_cut_short_or_stalled_leaves_nothing(service
 
 def test_bad_requests_are_refused_by_name(service, monkeypatch):
     for key in ("app", "read"):
-        assert "admin" in detail(service.get("/v1/export", key=key), 403)
-        assert "admin" in detail(service.post("/v1/import", b"PAR1", key=key), 403)
-    assert "`format`" in detail(service.get("/v1/export?format=xml"), 400)
-    assert "`type`" in detail(service.get("/v1/export?type=order"), 400)
-    assert "`dry-run`" in detail(service.post("/v1/import?dry-run=true", b"PAR1"), 400)
-    assert "not Parquet" in detail(service.post("/v1/import", b"user,type\n"), 400)
+        assert "admin" in detail(service.get("/v1/archive/export", key=key), 403)
+        assert "admin" in detail(service.post("/v1/archive/import", b"PAR1", key=key), 403)
+    assert "`format`" in detail(service.get("/v1/archive/export?format=xml"), 400)
+    assert "`type`" in detail(service.get("/v1/archive/export?type=order"), 400)
+    assert "`dry-run`" in detail(service.post("/v1/archive/import?dry-run=true", b"PAR1"), 400)
+    assert "not Parquet" in detail(service.post("/v1/archive/import", b"user,type\n"), 400)
     with socket.create_connection(("127.0.0.1", service.port), timeout=30) as old:
         key = service.keys["admin"]
-        old.sendall(f"GET /v1/export HTTP/1.0\r\nAuthorization: Bearer {key}\r\n\r\n".encode())
+        old.sendall(
+            f"GET /v1/archive/export HTTP/1.0\r\nAuthorization: Bearer {key}\r\n\r\n".encode()
+        )
         assert status_of(old) == 505
     monkeypatch.setenv("ARMWISE_ADMIN_KEY", service.keys["read"])
     with pytest.raises(InputError, match="check ARMWISE_ADMIN_KEY"):

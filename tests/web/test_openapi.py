@@ -35,7 +35,9 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(tmp_path
             assert done.returncode == 0, done.stdout + done.stderr
 
         # Apart, and last: /v1/recommend must never call a URL that a generated definition names.
-        run("--phases", "fuzzing", "--exclude-method", "PUT", "--exclude-path", "/v1/export")
+        run(
+            "--phases", "fuzzing", "--exclude-method", "PUT", "--exclude-path", "/v1/archive/export"
+        )
         run("--phases", "fuzzing", "--include-method", "PUT")
         assert service.metric("armwise_http_requests_total", route="/v1/recommend", status="200")
         assert "Traceback" not in service.output()

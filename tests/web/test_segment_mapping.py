@@ -31,7 +31,7 @@ def track(event, **properties):
 
 def intake_of(*messages, now=NOW, **envelope):
     body = json.dumps({"batch": messages} | envelope, default=lambda time: time.isoformat())
-    return take_in(split(body.encode()), None, now)
+    return take_in(split(body.encode()), None, now, {KEY, "other"})
 
 
 def events_of(*messages, **options):
@@ -104,6 +104,76 @@ def test_some_of_the_products_never_pass_for_the_whole_order():
     for other in ({"product_id": "b"}, {"name": "Discount", "price": -1}):
         bought = [{"product_id": "a", "price": 2}, other]
         assert "value" not in fields_of(track("Order Completed", products=bought))
+
+
+@pytest.mark.parametrize(
+    ("amount", "totals"),
+    [
+        (24.9, ["$24.90", " 24.90", "24,90 €", "EUR 24.9", "R$ 24,90", "£24.90\n"]),
+        (1299, ["1,299.00", "1.299,00", "1\u202f299,00 €", "CHF 1'299.00", "1 299", "¥1299"]),
+        (1299000, ["1,299,000", "1.299.000", "₹12,99,000.00"]),
+        (0.125, ["0,125", "0.125"]),
+        (None, ["undefined", "nan", "1,299", "€1.299", "1,2,3", "1.299.00", "5k", "2 for 5"]),
+        (None, [True, {"amount": 5}, [5], 1e16]),
+    ],
+)
+def test_a_total_is_read_if_it_is_clear_and_never_costs_the_buyer(amount, totals):
+    bought = [{"product_id": "a", "price": 2}]
+    for total in totals:
+        order = fields_of(track("Order Completed", total=total, products=bought))
+        assert (order.get("value"), len(order["lines"])) == (amount, 1), total
+        assert fields_of(track("Order Completed", total=total, revenue=7))["value"] == (amount or 7)
+
+
+def test_products_that_sum_to_too_much_leave_an_order_with_no_amount():
+    bought = [{"id": "a", "price": 1e15, "quantity": 2}]
+    order = fields_of(track("Order Completed", products=bought))
+    assert order == {"goal": "purchase", "lines": [{"item": "a", "quantity": 2}]}
+
+
+@pytest.mark.parametrize("odd", [False, {"id": "x"}, [], 1.5, "x" * 300, "undefined", " "])
+def test_a_field_that_an_event_does_not_need_costs_only_itself(odd):
+    def without_properties(message):
+        return {name: one for name, one in fields_of(message).items() if name != "properties"}
+
+    extra = dict.fromkeys(("product_id", "id", "request", "experiment", "list_id", "currency"), odd)
+    assert without_properties(track("Product Clicked", sku="a", **extra)) == {"item": "a"}
+    assert without_properties(track("Played", sku="a", **extra)) == {"name": "Played", "item": "a"}
+    bought = [{"product_id": odd, "sku": "a", "category": odd}]
+    order = track("Order Completed", order_id=odd, orderId="o", total=1, products=bought, **extra)
+    wanted = {"goal": "purchase", "order": "o", "value": 1, "lines": [{"item": "a"}]}
+    assert without_properties(order) == wanted
+    for tiles in (bought, [{"sku": odd}, {"name": "Banner"}, None, False, *bought]):
+        assert fields_of(track("Product List Viewed", products=tiles, **extra))["items"] == ["a"]
+    assert without_properties(track("Order Completed") | {"properties": odd}) == {
+        "goal": "purchase"
+    }
+
+    page = {"type": "page", "userId": "u", "timestamp": at(0)}
+    for field in ("anonymousId", "previousId", "messageId", "event", "sentAt", "originalTimestamp"):
+        [visit] = events_of(page | {field: odd if odd != 1.5 else -1.5})
+        assert (visit["user"], visit["time"]) == ("u", at(0))
+    assert events_of(page | {"receivedAt": odd}, sentAt=at(0))[0]["time"] == at(0)
+    assert events_of(page | {"userId": odd, "anonymousId": "c"})[0]["user"] == "c"
+
+
+def test_a_long_message_id_still_makes_a_retry_one_event():
+    viewed = track("Product List Viewed", products=["a"])
+    first, again, other = events_of(*(viewed | {"messageId": "m" * 255 + end} for end in "aab"))
+    assert first == again
+    assert first["id"] != other["id"]
+
+
+def test_a_type_may_have_capitals():
+    got = events_of(track("Played") | {"type": "Track"}, {"type": "PAGE", "userId": "u"})
+    assert [event["type"] for event in got] == ["action", "visit"]
+
+
+@pytest.mark.parametrize("guest", [0, "0"])
+def test_guests_with_the_id_0_stay_apart(guest):
+    ids = [(guest, "c1"), (guest, "c2"), ("u", guest), (guest, None)]
+    got = events_of(*({"type": "page", "userId": u, "anonymousId": c} for u, c in ids))
+    assert [event["user"] for event in got] == ["c1", "c2", "u", "0"]
 
 
 def test_a_refund_may_be_negative_and_a_placeholder_is_no_order_id():
@@ -194,8 +264,12 @@ def test_a_wrong_clock_is_corrected_unless_the_message_was_received_before():
         (7, "unknown", "object"),
         ({"userId": "u"}, "unknown", "`type`"),
         ({"type": "page", "userId": "null"}, "visit", "`userId`"),
-        ({"type": "page", "userId": {}}, "unknown", "userId"),
-        ({"type": "page", "userId": "u", "timestamp": "today"}, "unknown", "timestamp"),
+        ({"type": "page", "userId": {}}, "visit", "userId"),
+        ({"type": "page", "userId": "u", "timestamp": "today"}, "visit", "`timestamp`"),
+        ({"type": "page", "userId": "u", "originalTimestamp": []}, "visit", "`originalTimestamp`"),
+        ({"type": "trak", "userId": "u"}, "unknown", "'trak'"),
+        ({"type": 1, "userId": "u"}, "unknown", "`type`"),
+        ({"type": "alias", "userId": 0, "previousId": "c"}, "identify", "`userId`"),
         ({"type": "page", "userId": "u", "timestamp": at(2)}, "visit", "`timestamp`"),
         ({"type": "page", "userId": "u", "timestamp": 1.7e12}, "visit", "`timestamp`"),
         ({"type": "alias", "userId": "u"}, "identify", "`previousId`"),
@@ -204,8 +278,7 @@ def test_a_wrong_clock_is_corrected_unless_the_message_was_received_before():
         (track("Product Clicked", product_id=[]), "click", "properties.product_id"),
         (track("Product List Viewed"), "impression", "properties.products"),
         (track("Product List Viewed", products=[{}]), "impression", "product_id"),
-        (track("Order Completed", total="1.299,00"), "conversion", "properties.total"),
-        (track("Order Completed", total="nan"), "conversion", "properties.total"),
+        (track("Order Refunded", order_id="o", total="1,299"), "refund", "properties.total"),
         (track("Order Completed", total=-1), "conversion", "properties.total"),
         (track("Order Refunded", order_id="o"), "refund", "properties.total"),
         (track("Order Refunded", order_id="None", total=1), "refund", "properties.order_id"),
@@ -249,6 +322,21 @@ def test_viewed_lists_leave_the_numbers_of_served_lists_as_they_are():
     without, made = report_of(served), report_of(views + served)
     assert (means(made, "ctr"), means(made, "clicks")) == ([0.25, 0.25], [1, 1])
     assert made.metrics == without.metrics
+
+
+def test_only_another_test_of_ours_takes_a_click_and_never_from_a_served_request():
+    served, events = new_id(), []
+    ways = {
+        "a": (served, "button-colour"),
+        "b": (served, "other"),
+        "c": (None, "button-colour"),
+        "d": (None, "other"),
+    }
+    for arm, (request, experiment) in ways.items():
+        message = track("Product Clicked", product_id="x", request=request, experiment=experiment)
+        [clicked] = events_of(message | {"userId": arm})
+        events += [exposure(arm, arm), impression(arm, 0, served, "x"), clicked | {"received": NOW}]
+    assert means(report_of(events, arms=list(ways)), "clicks") == [1, 1, 1, 0]
 
 
 def test_an_apps_own_list_counts_for_the_test_that_it_names():

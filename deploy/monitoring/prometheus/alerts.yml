@@ -29,7 +29,7 @@ groups:
       - alert: ArmwiseRequestsFailing
         # One page is enough for the routes that take events while the log is down.
         expr: |
-          sum by (route) (rate(armwise_http_requests_total{route=~"/v1/(assign|recommend|events|browser/events|batch|track|identify|alias|page|screen|group)|/ofrep/.*", status=~"5.."}[5m]))
+          sum by (route) (rate(armwise_http_requests_total{route=~"/v1/(assign|recommend|events|browser/events|batch|import/?|track|identify|alias|page|screen|group)|/ofrep/.*", status=~"5.."}[5m]))
             / sum by (route) (rate(armwise_http_requests_total[5m])) > 0.01
           unless on (route) (
             armwise_http_requests_total{route!~"/v1/(assign|recommend)|/ofrep/.*"}

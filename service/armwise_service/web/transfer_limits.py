@@ -1,4 +1,4 @@
-"""What `/v1/import`, `/v1/export` and the commands that call them agree on."""
+"""What `/v1/archive/import`, `/v1/archive/export` and the commands that call them agree on."""
 
 FILE_TYPE = "application/octet-stream"
 MAX_UPLOAD_BYTES = 2**30

@@ -12,6 +12,7 @@ from armwise.errors import InputError
 from armwise_service.web.accepting import accept, noting_refusals
 from armwise_service.web.error_replies import RefusalError, Rejection
 from armwise_service.web.route import JSON, Call, ErrorFormat, Reply, Route, reply
+from armwise_service.web.segment.mapping import TYPES
 from armwise_service.web.segment.messages import MAX_BYTES, Body, split, take_in
 
 # For a body that must be read to find its key. It is twice what Segment takes.
@@ -39,7 +40,7 @@ def _error(refusal: RefusalError, _: object) -> TrackingError:
 
 def _track(call: Call, default_type: str | None) -> Reply:
     body, now = _authorised_body(call), datetime.now(UTC)
-    intake = take_in(body, default_type, now)
+    intake = take_in(body, default_type, now, call.runtime.programme.assigners)
     accept(intake, call.runtime, now)
     # A batch gets 200 whatever its messages, as from Segment: an SDK may raise any other status
     # in the middle of the app's checkout.
@@ -86,9 +87,9 @@ def _check_key(call: Call, key: str | None, field: str) -> None:
 def _route(name: str) -> Route:
     def handler(call: Call) -> Reply:
         """Log Segment's messages. The app key is the write key: in `Authorization` or the body."""
-        return _track(call, None if name == "batch" else name)
+        return _track(call, name if name in TYPES else None)
 
-    handler.__name__ = f"segment_{name}"
+    handler.__name__ = f"segment_{name.replace('/', '_slash')}"
     return Route(
         "POST",
         f"/v1/{name}",
@@ -102,4 +103,5 @@ def _route(name: str) -> Route:
     )
 
 
-ROUTES = tuple(map(_route, ("batch", "track", "identify", "alias", "page", "screen", "group")))
+# Segment's SDK for Ruby sends its batches to `import`, and the one for Java to `import/`.
+ROUTES = tuple(map(_route, ("batch", "import", "import/", *TYPES)))

@@ -45,7 +45,7 @@ def _query(call: Call, **choices: tuple[str, ...]) -> dict[str, list[str]]:
 ROUTES = (
     Route(
         "POST",
-        "/v1/import",
+        "/v1/archive/import",
         import_events,
         "admin",
         {200: dict[str, Any]},
@@ -56,7 +56,7 @@ ROUTES = (
     ),
     Route(
         "GET",
-        "/v1/export",
+        "/v1/archive/export",
         export_events,
         "admin",
         {200: bytes},

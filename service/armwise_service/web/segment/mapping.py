@@ -1,7 +1,9 @@
 """From one of Segment's messages to Armwise's events. docs/segment.md gives the rules."""
 
+import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
@@ -20,20 +22,24 @@ from armwise.model.events import (
     Visit,
 )
 from armwise.model.values import (
+    MAX_ID_BYTES,
     MAX_SLATE_ITEMS,
     Instant,
     OptionalId,
     clean_id,
     clean_instant,
     clean_user,
-    optional_identity,
-    required_identity,
 )
 from armwise_service.web.exposures import is_our_id, new_id
 from armwise_service.web.segment import properties as read
+from armwise_service.web.segment.values import first_id
 
 # matches.sql knows a list with no request of its own by this.
 VIEWED = "viewed:"
+TYPES = ("track", "identify", "alias", "page", "screen", "group")
+# What WordPress and others give as the id of everyone who has not signed in.
+_GUEST = "0"
+_LONGEST_ID_BYTES = MAX_ID_BYTES - len(VIEWED)
 
 # By an event's name in lower case, with only its letters and digits.
 _KINDS: dict[str, type[BaseEvent]] = {
@@ -50,7 +56,7 @@ class Message(msgspec.Struct, rename="camel", gc=False):
     """What is read of a message. Traits, `context` and all other fields are passed over."""
 
     type: str | None = None
-    message_id: OptionalId = None
+    message_id: str | int | None = None
     user_id: OptionalId = None
     anonymous_id: OptionalId = None
     previous_id: OptionalId = None
@@ -62,6 +68,17 @@ class Message(msgspec.Struct, rename="camel", gc=False):
     received_at: Instant | None = None
 
 
+def excuse(message: Message, faults: dict[str, InputError], now: datetime) -> None:
+    """Pass over the fields that could not be read, unless its type or its time is among them."""
+    for field in ("type", "timestamp"):
+        if field in faults:
+            raise faults[field]
+    if message.timestamp is None and "originalTimestamp" in faults:
+        raise faults["originalTimestamp"]
+    if "receivedAt" in faults:  # it still shows that the message was received before
+        message.received_at = now
+
+
 def time_of(message: Message, batch_sent: datetime | None, now: datetime) -> datetime:
     """When it happened by our clock. With `receivedAt`, whoever received it has seen to that."""
     if message.timestamp is not None:
@@ -69,11 +86,19 @@ def time_of(message: Message, batch_sent: datetime | None, now: datetime) -> dat
     elif message.original_timestamp is not None:
         time = clean_instant(message.original_timestamp, "originalTimestamp")
     else:
-        return clean_instant(message.received_at or now, "receivedAt")
+        return instant(message.received_at) or now
     if message.received_at is not None:
         return time
-    sent = batch_sent or (message.sent_at and clean_instant(message.sent_at, "sentAt"))
+    sent = batch_sent or instant(message.sent_at)
     return clean_instant(time + (now - sent), "timestamp") if sent else time
+
+
+def instant(value: Instant | None) -> datetime | None:
+    """A time that an event can do without, if it is sound."""
+    if value is not None:
+        with suppress(InputError):
+            return clean_instant(value, "time")
+    return None
 
 
 def kind_of(message: Message) -> type[BaseEvent] | None:
@@ -85,11 +110,15 @@ def kind_of(message: Message) -> type[BaseEvent] | None:
     return Identify if message.type in ("identify", "alias") else None
 
 
-def events_of(message: Message, time: datetime) -> tuple[Event | None, Identify | None]:
+def events_of(
+    message: Message, time: datetime, experiments: Container[str]
+) -> tuple[Event | None, Identify | None]:
     """Its event, and the link between its two ids. It may have neither."""
-    if message.type is None:
-        raise InputError("`type` is missing: send track, identify, alias, page or screen")
-    id, kind = optional_identity(message.message_id, "messageId"), kind_of(message)
+    if message.type not in TYPES:
+        wrong = "missing" if message.type is None else repr(message.type[:40])
+        raise InputError(f"`type` is {wrong}: send one of {', '.join(TYPES)}")
+    id = message.message_id = _event_id(message.message_id)
+    kind = kind_of(message)
     user, alias = _ids(message)
     if user is None:
         if kind is None:
@@ -102,22 +131,38 @@ def events_of(message: Message, time: datetime) -> tuple[Event | None, Identify 
         event.id, event.time = id, time
         if kind in _KEEP_PROPERTIES:
             event.properties = read.kept(message.properties)
+            # Other tools have an `experiment` too, which would take the click from ours.
+            if type(event) is Click and event.experiment and event.experiment not in experiments:
+                event.experiment = None
     if alias is not None:
         link = Identify(user=user, alias=alias)
         link.id, link.time = id, time
     return event, link
 
 
+def _event_id(sent: str | int | None) -> str | None:
+    """One that is too long is shortened, so that a retry still counts once."""
+    if sent is not None and len(text := str(sent).encode()) > _LONGEST_ID_BYTES:
+        return hashlib.sha256(text).hexdigest()
+    return first_id(sent)
+
+
 def _ids(message: Message) -> tuple[str | None, str | None]:
-    """The user, and another id of theirs."""
+    """The user, and another id of theirs. Beside another id, a guest's is none."""
     if message.type == "alias":
-        previous = clean_user(_given(message.previous_id, "previousId"), "previousId")
-        return clean_user(_given(message.user_id, "userId"), "userId"), previous
-    user = optional_identity(message.user_id, "userId")
-    if message.anonymous_id is None:
+        return _linked(message.user_id, "userId"), _linked(message.previous_id, "previousId")
+    user = first_id(message.user_id)
+    if message.anonymous_id is None or (alias := first_id(message.anonymous_id)) is None:
         return user, None
-    alias = optional_identity(message.anonymous_id, "anonymousId")
-    return (alias, None) if user in (None, alias) else (user, alias)
+    if user in (None, _GUEST, alias):
+        return alias, None
+    return user, None if alias == _GUEST else alias
+
+
+def _linked(value: str | int | None, field: str) -> str:
+    if (id := clean_user(_given(value, field), field)) == _GUEST:
+        raise InputError(f"`{field}` is 0, which stands for every guest")
+    return id
 
 
 @lru_cache(maxsize=1024)
@@ -127,7 +172,7 @@ def _kind_named(name: str | int | None) -> type[BaseEvent]:
 
 def _given(value: str | int | None, field: str) -> str | int:
     if value is None:
-        raise InputError(f"`{field}` is missing")
+        raise InputError(f"`{field}` is missing, or cannot be read")
     return value
 
 
@@ -137,33 +182,33 @@ def _visit(_: Message, user: str) -> Event:
 
 def _viewed_list(message: Message, user: str) -> Event:
     viewed = read.viewed_list(message.properties)
-    request = optional_identity(viewed.request, "properties.request")
+    request = first_id(viewed.request)
     event: Event
-    if request is None:
-        # It may be a list that Armwise served, so it counts for no test.
-        request = f"{VIEWED}{message.message_id or new_id()}"
-        event = Impression(user=user, request=request, items=viewed.items)
-    elif is_our_id(request):
+    if request is not None and is_our_id(request):
         # Its impression is on record, or on its way, and nothing may compete with that.
         event = Action(user=user, name=str(message.event), request=request)
     else:
         event = Impression(
-            user=user,
-            request=request,
-            items=viewed.items,
-            experiment=viewed.experiment,
-            placement=viewed.placement,
+            user=user, request=request or f"{VIEWED}{message.message_id or new_id()}", items=[]
         )
-    if viewed.list_id is not None:
-        event.properties = viewed.kept
+        event.items = viewed.items
+        # With no request it may be a list that Armwise served, so it counts for no test.
+        if request is not None:
+            event.experiment = first_id(viewed.experiment)
+            event.placement = first_id(viewed.placement)
+    if viewed.list_id is not None and first_id(viewed.list_id):
+        event.properties = {"list_id": viewed.list_id}
     return event
 
 
 def _click(message: Message, user: str) -> Event:
     clicked = read.clicked(message.properties)
     if (item := clicked.item) is None:
-        raise InputError("`properties.product_id` is missing")
-    return Click(user=user, item=item, request=clicked.request, experiment=clicked.experiment)
+        raise InputError("`properties.product_id` is missing, or is no id")
+    request = first_id(clicked.request)
+    # A served list knows its own experiment.
+    experiment = None if request and is_our_id(request) else first_id(clicked.experiment)
+    return Click(user=user, item=item, request=request, experiment=experiment)
 
 
 def _order(message: Message, user: str) -> Event:
@@ -173,11 +218,12 @@ def _order(message: Message, user: str) -> Event:
 
 
 def _refund(message: Message, user: str) -> Event:
-    order, field = read.order(message.properties, is_refund=True), "properties.order_id"
+    order = read.order(message.properties, is_refund=True)
     if order.amount is None:
-        raise InputError("`properties.total` is missing: send the amount that was given back")
-    id = required_identity(_given(order.id, field), field)
-    return Refund(user=user, order=id, value=order.amount)
+        raise InputError("`properties.total` is missing or unclear: send an amount such as 12.5")
+    if order.id is None:
+        raise InputError("`properties.order_id` is missing, or is no id")
+    return Refund(user=user, order=order.id, value=order.amount)
 
 
 def _action(message: Message, user: str) -> Event:

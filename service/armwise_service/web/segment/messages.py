@@ -1,7 +1,7 @@
 """From a body of Segment's messages to checked events. One bad message never costs the others."""
 
-import json
-from collections.abc import Sequence
+import logging
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
@@ -10,13 +10,21 @@ import msgspec
 
 from armwise.errors import InputError
 from armwise.model.events import Identify
-from armwise.model.values import clean_instant
 from armwise_service.telemetry.traffic import UNKNOWN_TYPE
 from armwise_service.web.bodies import decode
 from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.exposures import new_id
 from armwise_service.web.intake import MAX_AHEAD, MAX_EVENTS, Intake, first_elements
-from armwise_service.web.segment.mapping import Message, events_of, kind_of, time_of
+from armwise_service.web.segment.loose_json import LooseDecoder, mended
+from armwise_service.web.segment.mapping import (
+    TYPES,
+    Message,
+    events_of,
+    excuse,
+    instant,
+    kind_of,
+    time_of,
+)
 
 # An SDK drops a batch that is too large, so these are above what one sends. RudderStack's closes a
 # batch once it is past 4 MiB, and its last message may be as large again.
@@ -26,6 +34,8 @@ MAX_MESSAGES = 20_000
 _DECODED_WHOLE_BYTES = 500 * 2**10
 
 _Messages = Sequence[Message | bytes | msgspec.Raw]
+
+logger = logging.getLogger(__name__)
 
 
 class _Sender(msgspec.Struct, rename="camel", kw_only=True):
@@ -50,7 +60,7 @@ class Body(NamedTuple):
     sent_at: datetime | None = None
 
 
-_ENVELOPE, _MESSAGE = msgspec.json.Decoder(_Envelope), msgspec.json.Decoder(Message)
+_ENVELOPE, _MESSAGE = msgspec.json.Decoder(_Envelope), LooseDecoder(Message, strict=True)
 _SOUND_BATCH = msgspec.json.Decoder(_SoundBatch)
 
 
@@ -58,32 +68,39 @@ def split(text: bytes) -> Body:
     """A `batch`, one message, or the array that a webhook sends when it gathers messages."""
     try:
         return _split(text)
-    except InputError as error:
-        # The SDKs write NaN and half an emoji, which are no JSON. Python's own parser reads on.
-        try:
-            value = json.loads(text.decode(errors="replace"), parse_constant=lambda _: None)
-            mended = json.dumps(value, ensure_ascii=False, allow_nan=False)
-        except (ValueError, RecursionError):
-            raise error from None
-    return _split(mended.encode(errors="replace"))
+    except InputError:
+        # What one message holds may be no JSON: the SDKs write NaN and half an emoji.
+        if (sound := mended(text)) is None:
+            raise
+    return _split(sound)
 
 
-def take_in(body: Body, default_type: str | None, now: datetime) -> Intake:
+def take_in(
+    body: Body, default_type: str | None, now: datetime, experiments: Container[str]
+) -> Intake:
     """Map each message. Two ids are linked once for the whole body, at their earliest time."""
     intake, latest = Intake(), now + MAX_AHEAD
     links: dict[tuple[str, str], tuple[datetime, Identify]] = {}
     for index, sent in enumerate(body.messages):
         message = None
         try:
-            message = sent if isinstance(sent, Message) else decode(_MESSAGE, sent)
-            message.type = message.type or default_type
+            if isinstance(sent, Message):
+                message, faults = sent, None
+            else:
+                message, faults = _MESSAGE.with_faults(sent)
+            if message.type not in TYPES:
+                message.type = (message.type or "").strip().lower() or default_type
+            if faults:
+                excuse(message, faults, now)
             time = time_of(message, body.sent_at, now)
             if time > latest:
                 raise InputError("`timestamp` is over an hour ahead: check its UTC offset")
-            event, link = events_of(message, time)
-        except InputError as error:
+            event, link = events_of(message, time, experiments)
+        except Exception as error:
             kind = message and kind_of(message)
-            intake.reject(index, error, kind.__name__.lower() if kind else UNKNOWN_TYPE)
+            intake.reject(
+                index, _as_refusal(error), kind.__name__.lower() if kind else UNKNOWN_TYPE
+            )
             continue
         if event is not None:
             intake.events.append(event)
@@ -96,6 +113,14 @@ def take_in(body: Body, default_type: str | None, now: datetime) -> Intake:
         if event.id is None:
             event.id = new_id()
     return intake
+
+
+def _as_refusal(error: Exception) -> InputError:
+    """Even a fault of ours costs only the message, as its batch would fail on every retry."""
+    if isinstance(error, InputError):
+        return error
+    logger.error("A Segment message could not be mapped", exc_info=error)
+    return InputError("the service could not read this message: see its log")
 
 
 def _split(text: bytes) -> Body:
@@ -115,8 +140,8 @@ def _split(text: bytes) -> Body:
 
 def _body(sender: _Sender, messages: _Messages, *, is_batch: bool) -> Body:
     key, sent_at = sender.write_key if isinstance(sender.write_key, str) else None, None
-    with suppress(InputError, msgspec.ValidationError):  # then the times stay as they are
-        sent_at = clean_instant(msgspec.convert(sender.sent_at, datetime), "sentAt")
+    with suppress(msgspec.ValidationError):  # then the times stay as they are
+        sent_at = instant(msgspec.convert(sender.sent_at, datetime))
     return Body(messages, is_batch, key, sent_at)
 
 

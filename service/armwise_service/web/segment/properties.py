@@ -5,32 +5,28 @@ Only what an event cannot do without may cost it. Numbers may be sent as text.
 
 from contextlib import suppress
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
 from armwise.errors import InputError
 from armwise.model.events import Line
 from armwise.model.values import (
+    MAX_ID_BYTES,
     MAX_OBJECT_BYTES,
     MAX_SLATE_ITEMS,
+    MISSING_WORDS,
     Amount,
     JsonObject,
-    Number,
-    OptionalId,
     check_object,
-    optional_identity,
 )
 from armwise_service.web.bodies import decode
+from armwise_service.web.intake import first_elements
+from armwise_service.web.segment.loose_json import LooseDecoder, if_valid
+from armwise_service.web.segment.values import first_id, money, number
 
-T = TypeVar("T")
 _PRODUCT_ID = attrgetter("product_id")
-
-# Events check the length of their ids themselves.
-if TYPE_CHECKING:
-    _Id = str | None
-else:
-    _Id = str | int | None
+_Id = str | int | None
 
 
 class _Product(msgspec.Struct, gc=False):
@@ -42,16 +38,13 @@ class _Product(msgspec.Struct, gc=False):
 
     @property
     def item(self) -> str | None:
-        for name in (self.product_id, self.camel_id, self.sku, self.id):
-            if (item := optional_identity(name, "properties.product_id")) is not None:
-                return item
-        return None
+        return first_id(self.product_id, self.camel_id, self.sku, self.id)
 
 
 class _Bought(_Product):
     price: Any = None
     quantity: Any = None
-    category: Any = None
+    category: _Id = None
 
 
 class Clicked(_Product):
@@ -64,44 +57,44 @@ class Clicked(_Product):
 class ViewedList(msgspec.Struct, gc=False):
     """The properties of `Product List Viewed`."""
 
-    products: list[_Product | str | int] | None = None
-    list_id: Any = None
+    products: list[_Product | str | int | None] | None = None
+    list_id: _Id = None
     request: _Id = None
     experiment: _Id = None
     placement: _Id = None
 
     @property
     def items(self) -> list[str]:
-        """The ids of its first products."""
+        """The checked ids of its first products. A tile with none, such as a banner, is no item."""
         if self.products is None:
-            raise InputError("`properties.products` is missing")
+            raise InputError("`properties.products` is missing, or is no array")
         products = self.products[:MAX_SLATE_ITEMS]
-        # Lists are most of the traffic, and nearly all their products have a `product_id`.
-        items: list[Any]
+        # Lists are most of the traffic, and nearly all their products have a sound `product_id`.
         try:
-            if all(items := list(map(_PRODUCT_ID, products))):
+            items: list[str] = list(map(_PRODUCT_ID, products))
+            if MISSING_WORDS.isdisjoint(map(str.lower, map(str.strip, items))) and (
+                len("".join(items).encode()) <= MAX_ID_BYTES
+                or max(map(len, map(str.encode, items))) <= MAX_ID_BYTES
+            ):
                 return items
-        except AttributeError:  # there are bare ids
+        except (AttributeError, TypeError):  # there are bare ids, or some that are no text
             pass
-        items = [one.item if isinstance(one, _Product) else one for one in products]
-        if None in items:
-            raise InputError("one of `properties.products` has no `product_id` or `sku`")
+        ids = (one.item if isinstance(one, _Product) else first_id(one) for one in products)
+        if not (items := [id for id in ids if id is not None]):
+            raise InputError("none of `properties.products` has a `product_id` or `sku`")
         return items
 
-    @property
-    def kept(self) -> JsonObject | None:
-        """What is stored beside its items."""
-        name = _valid(self.list_id, OptionalId)
-        return None if name is None else {"list_id": name}
+
+class _Products(msgspec.Struct, gc=False):
+    products: msgspec.Raw = msgspec.Raw(b"null")
 
 
-class _Order(msgspec.Struct, gc=False):
+class _Order(_Products):
     order_id: _Id = None
     camel_id: _Id = msgspec.field(default=None, name="orderId")
     total: Any = None
     revenue: Any = None
     currency: _Id = None
-    products: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class Order(NamedTuple):
@@ -114,66 +107,70 @@ class Order(NamedTuple):
 
 
 class _Action(msgspec.Struct, gc=False):
-    product_id: Any = None
-    sku: Any = None
-    request: Any = None
+    product_id: _Id = None
+    sku: _Id = None
+    request: _Id = None
     value: Any = None
 
 
-def _decoder(kind: type[T]) -> msgspec.json.Decoder[T | None]:
-    return msgspec.json.Decoder(kind | None, strict=False)
-
-
-_CLICKED, _VIEWED_LIST, _ORDER = _decoder(Clicked), _decoder(ViewedList), _decoder(_Order)
-_ACTION, _BOUGHT, _ELEMENTS = _decoder(_Action), _decoder(_Bought), _decoder(list[msgspec.Raw])
-_OBJECT, _FIELDS = _decoder(dict[str, Any]), _decoder(dict[str, msgspec.Raw])
+_CLICKED, _VIEWED_LIST, _ORDER, _ACTION = (
+    LooseDecoder(Clicked),
+    LooseDecoder(ViewedList),
+    LooseDecoder(_Order),
+    LooseDecoder(_Action),
+)
+_PRODUCTS, _BOUGHT = LooseDecoder(_Products), LooseDecoder(_Bought)
+_BARE_ID: msgspec.json.Decoder[_Id] = msgspec.json.Decoder(_Id, strict=False)
+_ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
+_OBJECT, _FIELDS = msgspec.json.Decoder(JsonObject), msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def viewed_list(text: msgspec.Raw) -> ViewedList:
     """The properties of a list."""
-    return _decoded(_VIEWED_LIST, text) or ViewedList()
+    viewed = _VIEWED_LIST.decode(text)
+    if viewed.products is None:  # perhaps for one odd product
+        with suppress(InputError):
+            tiles = first_elements(_PRODUCTS.decode(text).products, MAX_SLATE_ITEMS)
+            viewed.products = [_BOUGHT.decode(t).item or if_valid(_BARE_ID, t) for t in tiles]
+    return viewed
 
 
 def clicked(text: msgspec.Raw) -> Clicked:
     """The properties of a click."""
-    return _decoded(_CLICKED, text) or Clicked()
+    return _CLICKED.decode(text)
 
 
 def order(text: msgspec.Raw, *, is_refund: bool = False) -> Order:
-    """Its amount is `total`, else `revenue`, else the sum of its products."""
-    sent = _decoded(_ORDER, text) or _Order()
-    read = [_line(product) for product in _if_valid(_ELEMENTS, sent.products) or ()]
+    """Its amount is `total`, else `revenue`. With neither sent, it is the sum of its products."""
+    sent = _ORDER.decode(text)
+    read = [_line(product) for product in if_valid(_ELEMENTS, sent.products) or ()]
     lines = [line for line in read if line is not None]
-    field, stated = ("revenue", sent.revenue) if sent.total in (None, "") else ("total", sent.total)
-    if stated not in (None, ""):
-        amount = _valid(stated, Number if is_refund else Amount)
-        if amount is None:
-            raise InputError(f"`properties.{field}` is no amount: send one such as 12.5")
-        amount = abs(amount)
+    amount = None
+    if sent.total not in (None, "") or sent.revenue not in (None, ""):
+        amount = _stated_amount(sent, is_refund=is_refund)
     elif read and len(lines) == len(read) and all(line.price is not None for line in lines):
-        amount = _valid(sum((line.price or 0) * line.quantity for line in lines), Amount)
-    else:
-        # With their prices, the event would take some of the lines for the whole order.
-        amount, lines = None, [msgspec.structs.replace(line, price=None) for line in lines]
-    return Order(sent.order_id or sent.camel_id, amount, sent.currency, lines)
+        amount = number(sum((line.price or 0) * line.quantity for line in lines), Amount)
+    if amount is None:
+        # With their prices, the event would take the lines for the whole order.
+        lines = [msgspec.structs.replace(line, price=None) for line in lines]
+    return Order(first_id(sent.order_id, sent.camel_id), amount, first_id(sent.currency), lines)
 
 
 def action(text: msgspec.Raw) -> tuple[str | None, str | None, float | None]:
     """The item, request and value of any other event. Such a name may also mean something else."""
-    sent = _if_valid(_ACTION, text) or _Action()
-    item = sent.sku if sent.product_id is None else sent.product_id
-    return _valid(item, OptionalId), _valid(sent.request, OptionalId), _valid(sent.value, Number)
+    sent = _ACTION.decode(text)
+    return first_id(sent.product_id, sent.sku), first_id(sent.request), number(sent.value)
 
 
 def kept(text: msgspec.Raw) -> JsonObject | None:
     """What is stored: all but `products`, or as many of the smallest as are within the limits."""
     if len(text) <= MAX_OBJECT_BYTES:
         with suppress(InputError):
-            whole = decode(_OBJECT, text) or {}
+            whole = decode(_OBJECT, text)
             whole.pop("products", None)
             check_object(whole, "properties")
             return whole or None
-    fields = _if_valid(_FIELDS, text) or {}
+    fields = if_valid(_FIELDS, text) or {}
     fields.pop("products", None)
     fitting: JsonObject = {}
     room = MAX_OBJECT_BYTES - len("{}")
@@ -181,45 +178,31 @@ def kept(text: msgspec.Raw) -> JsonObject | None:
         if size > room:
             break
         with suppress(InputError):
-            one = decode(_OBJECT, msgspec.json.encode({name: fields[name]})) or {}
+            one = decode(_OBJECT, msgspec.json.encode({name: fields[name]}))
             check_object(one, "properties")
             if (room := room - len(msgspec.json.encode(one))) >= 0:
                 fitting |= one
     return fitting or None
 
 
-def _line(text: msgspec.Raw) -> Line | None:
-    """None for what is no product, such as a discount."""
-    with suppress(InputError):
-        if (sent := decode(_BOUGHT, text)) and (item := sent.item):
-            quantity = 1 if sent.quantity in (None, "") else _valid(sent.quantity, Amount)
-            return Line(
-                item=item,
-                price=None if quantity is None else _valid(sent.price, Amount),
-                quantity=1 if quantity is None else quantity,
-                category=_valid(sent.category, OptionalId),
-            )
+def _stated_amount(sent: _Order, *, is_refund: bool) -> float | None:
+    for field, value in (("total", sent.total), ("revenue", sent.revenue)):
+        if (amount := money(value)) is not None:
+            if amount < 0 and not is_refund:
+                raise InputError(f"`properties.{field}` is negative: send `Order Refunded`")
+            return abs(amount)
     return None
 
 
-def _decoded(decoder: msgspec.json.Decoder[T], text: msgspec.Raw) -> T:
-    try:
-        return decode(decoder, text)
-    except InputError as error:
-        what, _, where = str(error).partition(" - at `$")
-        raise InputError(f"{what} - at `$.properties{where or '`'}") from None
-
-
-def _if_valid(decoder: msgspec.json.Decoder[T], text: msgspec.Raw) -> T | None:
-    try:
-        return decode(decoder, text)
-    except InputError:
+def _line(text: msgspec.Raw) -> Line | None:
+    """None for what is no product, such as a discount."""
+    sent = _BOUGHT.decode(text)
+    if (item := sent.item) is None:
         return None
-
-
-def _valid(value: object, kind: Any) -> Any:
-    """The value as that type, or else None."""
-    try:
-        return None if value is None else msgspec.convert(value, kind, strict=False)
-    except msgspec.ValidationError:
-        return None
+    quantity = 1 if sent.quantity in (None, "") else number(sent.quantity, Amount)
+    return Line(
+        item=item,
+        price=None if quantity is None else number(money(sent.price), Amount),
+        quantity=1 if quantity is None else quantity,
+        category=first_id(sent.category),
+    )
