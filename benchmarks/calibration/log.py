@@ -83,7 +83,7 @@ class Log:
         return replace(self, **users, **events)
 
     def table(self) -> pa.Table:
-        """The events, for `EventLog(tables=[...])`. `columns.from_table` makes objects of them."""
+        """The events, for `EventLog(tables=[...])`."""
         everyone = np.arange(len(self.entry))
         arms = pa.array(self.arms).take(self.arm)
         joined = np.flatnonzero(np.isfinite(self.signed_in))

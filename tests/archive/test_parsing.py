@@ -5,11 +5,12 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from armwise.model.columns import EVENT_SCHEMA, from_table, to_table
+from armwise.model.columns import EVENT_SCHEMA, to_table
 from armwise.model.events import EVENT_TYPES
 from armwise_service.archive.parsing import parse
 from armwise_service.log.base import LogEntry
 from armwise_service.log.batches import encode_batch, whole_batches
+from tests.support.logs import from_table
 from tests.support.stored import NOON, batch, event
 
 EVERY_FIELD = [

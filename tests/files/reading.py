@@ -6,7 +6,7 @@ import pyarrow as pa
 from armwise.files.events import read_events
 from armwise.files.events.mapping import mapping_of
 from armwise.files.problems import Problems
-from armwise.model.columns import from_table
+from tests.support.logs import from_table
 
 
 def json_lines(events):

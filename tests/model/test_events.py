@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from armwise.model.columns import EVENT_SCHEMA, from_table, to_table
+from armwise.model.columns import EVENT_SCHEMA, to_table
 from armwise.model.events import EVENT_TYPES, Event
+from tests.support.logs import from_table
 
 
 def decode(**fields):

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from armwise.errors import InputError
-from armwise.model.columns import EVENT_SCHEMA, from_table
+from armwise.model.columns import EVENT_SCHEMA
 from armwise.model.plan import Plan
 from armwise.queries.extracts import clean_events, explored_slates, per_user
 from armwise.queries.source import EventLog, spans_needed
@@ -17,6 +17,7 @@ from tests.support.logs import (
     event,
     experiment,
     exposure,
+    from_table,
     identify,
     impression,
     log_of,

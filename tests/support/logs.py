@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from armwise.model.columns import to_table
+from armwise.model.columns import as_sent, to_table
 from armwise.model.events import Event
 from armwise.queries.source import EventLog
 from armwise.reporting.api import report
@@ -79,3 +79,8 @@ def means(made, metric):
 
 def sizes(made, metric):
     return [value.n for value in made.metrics[metric].arms.values()]
+
+
+def from_table(table):
+    """The events that a table of the archive's columns holds."""
+    return (msgspec.convert(fields, Event) for fields in as_sent(table))

@@ -43,11 +43,6 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def literal(text: str) -> str:
-    """Any text, as SQL."""
-    return "'" + text.replace("'", "''") + "'"
-
-
 @cache
 def _shared() -> "DuckDBPyConnection":
     return connect(threads=1)

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from armwise.model.events import BaseEvent, Event, type_name
+from armwise.model.events import BaseEvent, type_name
 
 _TEXT, _NUMBER, _INSTANT = pa.string(), pa.float64(), pa.timestamp("us", tz="UTC")
 _ANCHOR = pa.struct([("item", _TEXT), ("category", _TEXT), ("price", _NUMBER)])
@@ -133,11 +133,6 @@ def as_sent(table: pa.Table | pa.RecordBatch) -> Iterator[dict[str, Any]]:
             if name in fields:
                 fields[name] = msgspec.json.decode(fields[name])
         yield fields
-
-
-def from_table(table: pa.Table | pa.RecordBatch) -> Iterator[Event]:
-    """The events that a table of EVENT_SCHEMA holds."""
-    return (msgspec.convert(fields, Event) for fields in as_sent(table))
 
 
 def _batch(events: list[BaseEvent]) -> pa.RecordBatch:

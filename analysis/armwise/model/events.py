@@ -6,6 +6,7 @@ import msgspec
 
 from armwise.errors import InputError
 from armwise.model.values import (
+    MAX_MAGNITUDE,
     MAX_SLATE_ITEMS,
     Amount,
     Id,
@@ -180,8 +181,9 @@ class Conversion(BaseEvent, kw_only=True):
             priced = [line.price * line.quantity for line in self.lines if line.price is not None]
             if 0 < len(priced) < len(self.lines):
                 raise InputError("`value` is missing and only some `lines` have a `price`")
-            if priced:
-                self.value = msgspec.convert(sum(priced), Amount)
+            if sum(priced) > MAX_MAGNITUDE:
+                raise InputError("`lines` add up to more than an amount can be")
+            self.value = float(sum(priced)) if priced else None
 
 
 class Refund(BaseEvent, kw_only=True):

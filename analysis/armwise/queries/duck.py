@@ -11,6 +11,7 @@ import duckdb
 import pyarrow as pa
 
 from armwise.errors import InputError
+from armwise.files.sql import Stream
 from armwise.metrics.quantities import sql_text
 from armwise.model.columns import EVENT_SCHEMA
 from armwise.model.events import EVENT_TYPES
@@ -122,8 +123,7 @@ class DuckDB:
 
     @contextmanager
     def _given(self, rows: pa.Table | pa.RecordBatchReader) -> Iterator[str]:
-        # As a bare stream, which DuckDB reads without importing PyArrow's datasets and pandas.
-        self._connection.register("given", _Stream(rows))
+        self._connection.register("given", Stream(rows))
         yield "given"
         self._connection.unregister("given")
 
@@ -152,12 +152,6 @@ class DuckDB:
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
         """A result of any size."""
         yield from self._query(sql).to_arrow_reader(_BATCH_ROWS)
-
-
-class _Stream:
-    def __init__(self, rows: pa.Table | pa.RecordBatchReader) -> None:
-        self.__arrow_c_stream__ = rows.__arrow_c_stream__
-        self.__arrow_c_schema__ = rows.schema.__arrow_c_schema__
 
 
 def _log_sql(kind: str, held: Result, files: Sequence[Path]) -> str:

@@ -12,8 +12,9 @@ from armwise.files.events.mapping import FIELDS, OBJECT_FIELDS, EventMapping
 from armwise.files.events.type_names import names_a_type
 from armwise.files.names import closest, fold, listed, named
 from armwise.files.problems import Problems
-from armwise.files.sql import literal, select
+from armwise.files.sql import select
 from armwise.files.tables import ITEM, TIME, USER, Column, Table
+from armwise.metrics.quantities import sql_text
 
 _TOTALS = (
     *("line_total", "total", "order_total", "order_value", "total_price", "total_amount"),
@@ -59,7 +60,7 @@ def fitted(table: Table, mapping: EventMapping) -> tuple[Table, EventMapping]:
     for name in mapping.columns.values():
         whole, *path = name.split(".")
         if path and not table.find(name) and (column := table.find(whole)):
-            pointer = literal("".join(f"/{step}" for step in path))
+            pointer = sql_text("".join(f"/{step}" for step in path))
             rows = pa.table({"cell": json_text(table.cells(column))})
             cells = select(f"TRY(json_extract_string(cell, {pointer}))", rows)[0]
             table = replace(table, arrow=table.arrow.append_column(name, cells), from_whole=None)

@@ -11,10 +11,11 @@ from armwise.files.events.mapping import OBJECT_FIELDS
 from armwise.files.events.nested import list_separator
 from armwise.files.names import listed
 from armwise.files.problems import Problems
-from armwise.files.sql import literal, select
+from armwise.files.sql import select
 from armwise.files.tables import Table
 from armwise.files.tables.cells import NULL_WORDS, null_where
 from armwise.files.tables.table import A_NUMBER, A_TIME
+from armwise.metrics.quantities import sql_text
 from armwise.model.columns import EVENT_SCHEMA, are_our_columns
 from armwise.model.events import fields_of
 
@@ -146,7 +147,7 @@ def _object(table: Table, columns: Mapping[str, str], field: str, problems: Prob
         for path, name in parts.items()
     }
     cells = {f"part{n}": part.values for n, part in enumerate(read.values())}
-    pairs = (f"{literal(path.partition('.')[2])}, part{n}" for n, path in enumerate(read))
+    pairs = (f"{sql_text(path.partition('.')[2])}, part{n}" for n, path in enumerate(read))
     merged = f"json_merge_patch(coalesce(whole, '{{}}'), json_object({', '.join(pairs)}))::VARCHAR"
     rows = pa.table(
         cells | {"whole": pa.nulls(len(table), pa.string()) if whole is None else whole}

@@ -73,13 +73,10 @@ class Orders:
             values = self._order_value or self._what_values_are()
             self._are_totals = values == "total"
             self._note_joined(problems)
-            queries = ["FROM whole_rows"]
+            kinds = f"{self._are_totals}, {values == 'line'}, {MAX_SLATE_ITEMS}"
             shares = self._rows // _ROWS_AT_ONCE + 1
-            queries += [
-                f"FROM joined({self._are_totals}, {values == 'line'}, {MAX_SLATE_ITEMS}, {n}, {shares})"
-                for n in range(shares)
-            ]
-            for sql in queries:
+            joined = (f"FROM joined({kinds}, {n}, {shares})" for n in range(shares))
+            for sql in ("FROM whole_rows", *joined):
                 for batch in db.sql(sql).to_arrow_reader(100_000):
                     yield pa.table(batch).select(_ORDERS.names).cast(_ORDERS)
 

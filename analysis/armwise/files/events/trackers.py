@@ -10,8 +10,9 @@ from armwise.errors import InputError
 from armwise.files.events.field_values import json_text
 from armwise.files.events.mapping import EventMapping
 from armwise.files.names import listed
-from armwise.files.sql import identifier, literal, query
+from armwise.files.sql import identifier, query
 from armwise.files.tables import Column, Table
+from armwise.metrics.quantities import sql_text
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def flattened(table: Table, tracker: Tracker, mapping: EventMapping) -> Table:
     texts = {name: _first_filled(table, columns) for name, columns in found.items()}
     kept = {name: table.find(name) for name in mapping.columns.values() if name}
     parameters = "".join(
-        f", parameter(given, {literal(name)}) AS {identifier(f'#{name}')}"
+        f", parameter(given, {sql_text(name)}) AS {identifier(f'#{name}')}"
         for name, column in kept.items()
         if column is None
     )

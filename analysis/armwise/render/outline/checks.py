@@ -7,11 +7,13 @@ from armwise.results.report import Check, Report
 
 # These say what the verdict limited or left out, which matters even when they pass.
 _ALWAYS_SHOWN = ("unreadable_rows", "outliers", "currencies", "amounts")
+# It also says what was assumed where every row was read.
+_TITLES = {"unreadable_rows": "Reading the files"}
 
 
 def check_title(name: str) -> str:
     """A check's name in words."""
-    return name.replace("sign_ins", "sign-ins").replace("_", " ").capitalize()
+    return _TITLES.get(name) or name.replace("sign_ins", "sign-ins").replace("_", " ").capitalize()
 
 
 def failed_checks(report: Report) -> dict[str, Check]:

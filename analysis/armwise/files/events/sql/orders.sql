@@ -123,11 +123,15 @@ SELECT
         -- A part of its amount would pass for the whole, whereas a report counts those with none.
         WHEN len([l FOR l IN found IF l.item IS NOT NULL AND coalesce(l.value, l.price) IS NULL]) > 0 THEN NULL
         ELSE exact_sum([coalesce(l.value, l.price * l.quantity) * (l.copies // sendings) FOR l IN found])::DOUBLE
-    END AS value,
+    END AS worth,
+    worth AS value,
     nullif([
         line(
             l.item,
-            coalesce(l.price, CASE WHEN NOT are_totals THEN l.value / nullif(l.quantity, 0) END),
+            CASE
+                WHEN are_totals THEN l.price
+                WHEN worth IS NOT NULL THEN coalesce(l.price, l.value / nullif(l.quantity, 0))
+            END,
             l.quantity * (l.copies // sendings),
             l.category
         )
