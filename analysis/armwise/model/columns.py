@@ -92,7 +92,7 @@ def with_columns(stored: pa.Table, names: Sequence[str] = EVENT_SCHEMA.names) ->
 
 def by_day(events: pa.Table) -> Iterator[tuple[date, pa.Table]]:
     """The events of each day in UTC, in their order."""
-    days = _day_numbers(events)
+    days = _day_numbers(events[:1000])
     # A log is in order but for some rows around midnight, and then most batches need no copy.
     is_in_order = 100 * np.count_nonzero(days[1:] < days[:-1]) < len(days)
     pieces = defaultdict(list)

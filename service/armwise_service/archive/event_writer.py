@@ -6,6 +6,7 @@ either written without that user, or never published, or seen by `forget`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Self
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from armwise.model.columns import EVENT_SCHEMA, GROUP_ROWS, by_day, grouped, wit
 from armwise_service.archive.forgotten import Forgotten
 from armwise_service.archive.listing import EventFile, Partition
 from armwise_service.archive.place import STAGING, Place, unique_name
+from armwise_service.log.disk import sync
 
 _READ_ROWS = 8192
 # Parquet's columns whose values repeat. For the others a dictionary only takes time and space.
@@ -65,7 +67,11 @@ class Writer:
 
     def add_day(self, partition: Partition, events: pa.Table) -> None:
         """Stage one partition's events, of users who are not forgotten. Any thread may call it."""
-        self._stage(partition, [events])
+        draft = f"{STAGING}/{self._stage(partition, [events]).rpartition('/')[2]}"
+        # Now, beside other work, and not for all files while readers wait for the import.
+        if self._place.is_local:
+            with suppress(FileNotFoundError):  # `forget` took it, which `publish` will say
+                sync(self._place.path(draft))
 
     def merge(self, files: Sequence[EventFile]) -> str:
         """Stage the events of some files of one partition as one file, and give its name."""

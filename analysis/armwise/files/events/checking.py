@@ -87,7 +87,7 @@ def _screened(
     if "goal" in struct.__struct_fields__:
         stored.setdefault("goal", pa.chunked_array([pa.nulls(size, pa.string())]))
     for name, cells in stored.items():
-        if name in _REWRITTEN:
+        if name in _REWRITTEN or pa.types.is_dictionary(cells.type):
             stored[name], is_refused = _rewritten(kind, name, cells)
             doubtful |= is_refused
         elif name == "lines":
@@ -129,17 +129,18 @@ def _is_odd(struct: type, name: str, cells: pa.ChunkedArray, latest: datetime | 
 
 def _rewritten(kind: str, name: str, cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Mask]:
     """A field as its type stores it, from one event for each distinct cell."""
-    struct, distinct = EVENT_TYPES[kind], pc.unique(cells)
+    struct, encoded = EVENT_TYPES[kind], cells.combine_chunks().dictionary_encode()
+    distinct = [*encoded.dictionary.to_pylist(), None]
     plain = {field: {"items": [], "value": 0}.get(field, "x") for field in _required(struct)}
     events, is_refused = [], np.zeros(len(distinct), bool)
-    for index, cell in enumerate(distinct.to_pylist()):
+    for index, cell in enumerate(distinct):
         try:
             value = parse_object(cell) if cell and name in OBJECT_FIELDS else cell
             events.append(msgspec.convert(plain | {name: value}, struct))
         except (InputError, msgspec.ValidationError):
             events.append(msgspec.convert(plain, struct))
             is_refused[index] = True
-    places = pc.index_in(cells, distinct)
+    places = pc.fill_null(encoded.indices, len(distinct) - 1)
     return to_table(events)[name].take(places), is_refused[np.asarray(places)]
 
 

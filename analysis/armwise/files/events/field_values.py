@@ -76,7 +76,7 @@ def without_null_words(
         is_word = pc.is_in(table.cells(name), pa.array(NULL_WORDS))
         if pc.any(is_word).as_py():
             cells, field = table.cells(name).filter(is_word), path.partition(".")[0]
-            kinds = types().filter(is_word)
+            kinds = types().filter(is_word).cast(pa.string())
             lacking = [
                 kind for kind in pc.unique(kinds).to_pylist() if field not in fields_of(kind)
             ]

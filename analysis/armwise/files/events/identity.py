@@ -22,19 +22,20 @@ Stored = Callable[[str, date], Iterable[pa.Table]]
 
 # An order is the same whether or not its export has its lines.
 _NO_CONTENT = ("type", "id", "received", "lines", "file")
+_NONE = np.empty(0, np.uint64)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class KnownEvents:
-    """The events of one type and day that have been read or were stored, in 16 bytes each."""
+    """The events of one type and day that have been read or were stored, in 8 or 16 bytes each."""
 
     def __init__(self, stored: Iterable[pa.Table]) -> None:
-        self._in_files = np.empty(0, np.uint64)
         keys = [key(table) for table in stored for key in (_id_keys, _content_keys)]
-        every = np.concatenate([self._in_files, *keys])
-        self._known = every + _earlier_copies(every, self._in_files)[0]
-        # What `_known` came from, where -2 stands for the archive.
-        self._sources = {-2} if keys else set()
+        # Each key that was read, moved by its file's number. These give equal rows their numbers.
+        self._in_files = _NONE
+        # The numbered keys. While all come from one file they all differ, and are not kept.
+        self._known = _numbered(np.concatenate(keys)) if keys else None
+        self._first_file = np.uint64(0)
 
     def new(self, events: pa.Table) -> pa.Table:
         """Those that are not known yet, each with an id. `file` says where each came from."""
@@ -42,22 +43,27 @@ class KnownEvents:
         keys = _content_keys(events) if ids.null_count else _id_keys(events)
         if 0 < ids.null_count < len(ids):
             keys = np.where(ids.is_valid(), _id_keys(events), keys)
-        files = np.asarray(events["file"]).astype(np.uint64)
-        earlier, self._in_files = _earlier_copies(keys + files * _ODD, self._in_files)
-        keys = keys + earlier
-        is_new = np.ones(len(keys), bool)
-        self._sources.update(pc.unique(events["file"]).to_pylist())
-        # The keys of one file all differ by now.
-        if len(self._sources) > 1:
-            self._known.sort()
-            is_new = _earlier_copies(keys, self._known)[0] == 0
-        self._known = np.concatenate([self._known, keys[is_new]])
+        files = np.asarray(events["file"]).astype(np.uint64) * _ODD
+        if not len(self._in_files):
+            self._first_file = files[0]
+        if self._known is None and (files != self._first_file).any():
+            self._known = _numbered(self._in_files - self._first_file)
+        earlier, self._in_files = _earlier_copies(keys + files, self._in_files)
+        keys, is_new = keys + earlier, np.ones(len(keys), bool)
+        if self._known is not None:
+            copies, every = _earlier_copies(keys, self._known)
+            is_new, self._known = copies == 0, every[np.append(True, every[1:] != every[:-1])]
         if ids.null_count:
             made = _as_text(keys)
             ids = made if ids.null_count == len(ids) else pc.coalesce(ids, made)
         events = events.drop_columns({"file", "id"}.intersection(events.column_names))
         events = events.append_column("id", ids)
         return events if is_new.all() else events.filter(is_new)
+
+
+def _numbered(keys: Keys) -> Keys:
+    """Each key plus the number of equal ones before it, sorted."""
+    return np.sort(keys + _earlier_copies(keys, _NONE)[0])
 
 
 def _earlier_copies(keys: Keys, earlier: Keys) -> tuple[Keys, Keys]:

@@ -56,7 +56,10 @@ class _Types(NamedTuple):
     places: NDArray[np.int32]
 
     def spread(self, values: list[str | None]) -> pa.ChunkedArray:
-        return pa.chunked_array([pa.array(values, pa.string()).take(self.places)])
+        """A value for each kind, as a dictionary with one for each row."""
+        return pa.chunked_array(
+            [pa.array(values, pa.string()).dictionary_encode().take(self.places)]
+        )
 
     def rows(self, kind: str) -> NDArray[np.bool_]:
         return np.array([bool(k and k.type == kind) for k in self.kinds])[self.places]
@@ -149,9 +152,9 @@ def _labelled(fields: dict[str, Values], kind: str, types: _Types) -> dict[str, 
     if kind not in LABELS or not any(labels):
         return fields
     values, own = types.spread(labels), fields.get(LABELS[kind])
-    return fields | {
-        LABELS[kind]: Values(values if own is None else pc.coalesce(values, own.values))
-    }
+    if own is not None:
+        values = pc.coalesce(values.cast(pa.string()), own.values)
+    return fields | {LABELS[kind]: Values(values)}
 
 
 def _with_cookie_ids(

@@ -29,7 +29,9 @@ def parquet_parts(path: FilePath, wanted: Wanted) -> Iterator[Table]:
                 return
             first = file.metadata.row_group(0)
             fitting = max(_PART_BYTES * first.num_rows // max(first.total_byte_size, 1), 1000)
-            for batch in file.iter_batches(min(fitting, _PART_ROWS), columns=names):
+            for batch in file.iter_batches(
+                min(fitting, _PART_ROWS), columns=names, use_threads=False
+            ):
                 yield _part(str(path), pa.table(batch), done)
                 done += len(batch)
     except (pa.ArrowException, OSError):

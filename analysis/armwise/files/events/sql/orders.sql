@@ -1,4 +1,4 @@
--- From the table `sent`, whose rows are purchases or lines of them, to whole orders.
+-- From the table `sent`, whose rows share their order id with others, to whole orders.
 
 CREATE TABLE repeated AS
 SELECT "user", goal, "order", min(time) AS first_time, max(time) AS last_time
@@ -27,35 +27,24 @@ SELECT
 FROM sent AS s
 JOIN repeated AS r USING ("user", goal, "order");
 
-CREATE MACRO line(item, price, quantity, category) AS
-{item: item, price: price, quantity: quantity, category: category};
-
 -- Of the copies of a whole order a report counts the first that has a value, and so do we.
-CREATE VIEW whole_rows AS
-SELECT * REPLACE (
-    coalesce(value, price * coalesce(quantity, 1)) AS value,
-    CASE WHEN lines IS NOT NULL OR item IS NULL THEN lines ELSE [
-        line(item, coalesce(price, value / nullif(coalesce(quantity, 1), 0)), coalesce(quantity, 1), category)
-    ] END AS lines
-)
-FROM (
-    FROM sent ANTI JOIN repeated USING ("user", goal, "order")
-    UNION ALL BY NAME
-    FROM several
-    WHERE NOT is_line
-    QUALIFY count(value) OVER (
-        PARTITION BY "user", goal, "order" ORDER BY coalesce(received, time), time, value, id
-        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    ) = 0
-);
+CREATE VIEW first_copies AS
+FROM sent ANTI JOIN repeated USING ("user", goal, "order")
+UNION ALL BY NAME
+FROM several
+WHERE NOT is_line
+QUALIFY count(value) OVER (
+    PARTITION BY "user", goal, "order" ORDER BY coalesce(received, time), time, value, id
+    ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+) = 0;
 
 -- Each different line of each file. Its `copies` are alike in what we read, and `kinds` of them
 -- differ in the other columns, as a red and a blue shirt may.
 CREATE TABLE lines_by_file AS
 SELECT
     "user", goal, "order", item, value, price, quantity, category, file,
-    CASE WHEN min(time) = max(time) THEN greatest(count(DISTINCT other_cells), 1) ELSE 1 END AS kinds,
-    greatest(count(*) - count(id) + count(DISTINCT id), kinds) AS copies,
+    CASE WHEN min(time) = max(time) THEN greatest(list_unique(list(other_cells)), 1) ELSE 1 END AS kinds,
+    greatest(count(*) - count(id) + list_unique(list(id)), kinds) AS copies,
     min(id) AS id, min(time) AS time, min(received) AS received,
     min(currency) AS currency, min(properties) AS properties
 FROM several
