@@ -38,11 +38,9 @@ class KnownEvents:
         self._first_file = np.uint64(0)
 
     def new(self, events: pa.Table) -> pa.Table:
-        """Those that are not known yet, each with an id. `file` says where each came from."""
+        """Those that are not known yet, each with an id. They come from `with_keys`."""
         ids = events["id"] if "id" in events.column_names else pa.nulls(len(events), pa.string())
-        keys = _content_keys(events) if ids.null_count else _id_keys(events)
-        if 0 < ids.null_count < len(ids):
-            keys = np.where(ids.is_valid(), _id_keys(events), keys)
+        keys = np.asarray(events["key"])
         files = np.asarray(events["file"]).astype(np.uint64) * _ODD
         if not len(self._in_files):
             self._first_file = files[0]
@@ -56,9 +54,18 @@ class KnownEvents:
         if ids.null_count:
             made = _as_text(keys)
             ids = made if ids.null_count == len(ids) else pc.coalesce(ids, made)
-        events = events.drop_columns({"file", "id"}.intersection(events.column_names))
+        events = events.drop_columns({"file", "key", "id"}.intersection(events.column_names))
         events = events.append_column("id", ids)
         return events if is_new.all() else events.filter(is_new)
+
+
+def with_keys(events: pa.Table) -> pa.Table:
+    """Events, whose `file` says where each came from, with the `key` by which each is known."""
+    ids = events["id"] if "id" in events.column_names else pa.nulls(len(events), pa.string())
+    keys = _content_keys(events) if ids.null_count else _id_keys(events)
+    if 0 < ids.null_count < len(ids):
+        keys = np.where(ids.is_valid(), _id_keys(events), keys)
+    return events.append_column("key", pa.array(keys))
 
 
 def _numbered(keys: Keys) -> Keys:

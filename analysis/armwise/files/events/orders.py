@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from importlib import resources
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from armwise.errors import InputError
 from armwise.files.events.mapping import OTHER_CELLS
 from armwise.files.names import plural, quoted
+from armwise.files.parallel import in_parallel
 from armwise.files.problems import Problems
 from armwise.files.sql import Stream, connect, query, select
 from armwise.model.columns import EVENT_SCHEMA, GROUP_ROWS
@@ -28,10 +29,20 @@ _ROWS = pa.schema(
     [*_OWN, *_LINE, (OTHER_CELLS, pa.uint64()), ("file", pa.int32()), ("is_flat", pa.bool_())]
 )
 _ORDERS = pa.schema([*_OWN, ("file", pa.int32())])
-# A list of lines cannot spill to disk, so this many rows are joined at a time.
-_ROWS_AT_ONCE = 400_000
+# To bound memory, no more than about this many rows are joined at a time.
+_ROWS_AT_ONCE = 200_000
+_SHARED_ID = "An order id that many users share, {}, is taken as none, and each row as a purchase"
 # With fewer orders than this, lines of equal value may be chance.
 _ENOUGH_ORDERS = 5
+
+
+class _Joined(NamedTuple):
+    orders: list[pa.Table]
+    # "line" or "total", if anything shows which.
+    values: str | None
+    # Lines, their orders, and the rows that came much later.
+    counts: tuple[int, ...]
+    placeholder: str | None
 
 
 class Orders:
@@ -39,7 +50,6 @@ class Orders:
 
     def __init__(self, folder: Path, order_value: str | None) -> None:
         self._folder, self._order_value = folder, order_value
-        self._are_totals = order_value == "total"
         self._waiting: list[pa.Table] = []
         # For each file of saved rows, the fingerprints of their order ids. 0 stands for none.
         self._ids: list[NDArray[np.uint64]] = []
@@ -56,24 +66,41 @@ class Orders:
     def whole(self, problems: Problems) -> Iterator[pa.Table]:
         """The orders, each with the `file` that it came from, or -1 if it was put together."""
         self._save()
-        if not self._ids:
+        every = np.sort(np.concatenate([np.zeros(0, np.uint64), *self._ids]))
+        repeats = every[1:][(every[1:] == every[:-1]) & (every[1:] != 0)]
+        # Only a row whose order id is in another row too needs the others. They get a share each.
+        shares = -(-2 * len(repeats) // _ROWS_AT_ONCE)
+        places = [_share_of(ids, repeats, shares) for ids in self._ids]
+        self._ids.clear()
+        for number, place in enumerate(places):
+            if (place < 0).any():
+                yield _as_orders(
+                    query(
+                        f"{_sql('whole_order')} FROM whole('rows')", self._saved(number, place < 0)
+                    )
+                )
+        if not shares:
             return
-        ids = np.sort(np.concatenate(self._ids))
-        repeated = pa.array(np.unique(ids[1:][(ids[1:] == ids[:-1]) & (ids[1:] != 0)]))
-        with connect(memory_limit="300MiB", temp_directory=str(self._folder), threads=2) as db:
-            db.execute(_sql("whole_order"))
-            db.register("part", Stream(pa.Table.from_batches([], _ROWS)))
-            db.execute("CREATE TABLE sent AS FROM part")
-            # Only a row whose order id is in another row too needs the others.
-            for number, ids in enumerate(self._ids):
-                with pa.ipc.open_file(pa.OSFile(str(self._folder / str(number)))) as saved:
-                    rows, is_shared = saved.read_all(), pc.is_in(ids, repeated)
-                db.register("part", Stream(rows.filter(is_shared)))
-                db.execute("INSERT INTO sent FROM part")
-                db.register("part", Stream(rows.filter(pc.invert(is_shared))))
-                yield _as_orders(db.sql("FROM whole('part')").to_arrow_table())
-            if len(repeated):
-                yield from self._joined(db, problems)
+
+        def join(share: int) -> _Joined:
+            rows = (self._saved(number, place == share) for number, place in enumerate(places))
+            return _joined(pa.concat_tables(rows), self._order_value)
+
+        # The first share is a fair sample, and says for all what their values are.
+        first = join(0)
+        self._order_value = first.values or "unknown"
+        counts = np.zeros(3, int)
+        for found in chain([first], in_parallel(join, range(1, shares))):
+            counts += found.counts
+            if found.placeholder:
+                problems.note(_SHARED_ID.format(quoted(found.placeholder)))
+            yield from found.orders
+        for note in _notes(*counts.tolist(), are_totals=self._order_value == "total"):
+            problems.note(note)
+
+    def _saved(self, number: int, wanted: NDArray[np.bool_]) -> pa.Table:
+        with pa.memory_map(str(self._folder / str(number))) as file:
+            return pa.ipc.open_file(file).read_all().take(np.flatnonzero(wanted))
 
     def _save(self) -> None:
         if self._waiting:
@@ -88,24 +115,43 @@ class Orders:
             )
             self._waiting = []
 
-    def _joined(self, db: "DuckDBPyConnection", problems: Problems) -> Iterator[pa.Table]:
-        db.execute(_sql("orders"))
-        values = self._order_value or _what_values_are(db)
-        self._are_totals = values == "total"
-        for note in _notes(db, self._are_totals):
-            problems.note(note)
-        kinds = f"{self._are_totals}, {values == 'line'}, {MAX_SLATE_ITEMS}"
-        shares = db.execute("SELECT count(*) FROM sent").fetchall()[0][0] // _ROWS_AT_ONCE + 1
-        joined = (f"FROM joined({kinds}, {n}, {shares})" for n in range(shares))
-        for sql in ("FROM whole('first_copies')", *joined):
-            yield from map(_as_orders, db.sql(sql).to_arrow_reader(100_000))
-
     def refunds(self, rows: pa.Table) -> pa.Table:
         """Once the orders are whole: where their lines repeat a total, so do those of a refund."""
-        if not self._are_totals:
+        if self._order_value != "total":
             return rows
         once = 'QUALIFY row_number() OVER (PARTITION BY "user", "order", time, value, file) = 1'
         return query(f"FROM rows {once}", rows).cast(rows.schema)
+
+
+def _share_of(
+    ids: NDArray[np.uint64], repeats: NDArray[np.uint64], shares: int
+) -> NDArray[np.int16]:
+    """For each row its share, or -1 if no other row has its id."""
+    if not shares:
+        return np.full(len(ids), -1, np.int16)
+    is_repeated = repeats.take(repeats.searchsorted(ids), mode="clip") == ids
+    return np.where(is_repeated, (ids % np.uint64(shares)).astype(np.int16), np.int16(-1))
+
+
+def _joined(rows: pa.Table, values: str | None) -> _Joined:
+    # On one thread, lines keep their order.
+    with connect(threads=1) as db:
+        db.register("part", Stream(rows))
+        db.execute(
+            'CREATE TABLE sent AS SELECT *, hash(hash("user"), goal, "order") AS o FROM part'
+        )
+        db.execute(_sql("whole_order") + _sql("orders"))
+        values = values or _what_values_are(db)
+        joined = f"joined({values == 'total'}, {values == 'line'}, {MAX_SLATE_ITEMS})"
+        found = (
+            db.sql(f"FROM {name}").to_arrow_table() for name in ("whole('first_copies')", joined)
+        )
+        return _Joined(
+            [_as_orders(orders) for orders in found],
+            values,
+            db.execute("FROM joined_counts").fetchall()[0],
+            db.execute("SELECT min(id) FROM placeholders").fetchall()[0][0],
+        )
 
 
 def _what_values_are(db: "DuckDBPyConnection") -> str | None:
@@ -122,14 +168,7 @@ def _what_values_are(db: "DuckDBPyConnection") -> str | None:
     )
 
 
-def _notes(db: "DuckDBPyConnection", are_totals: bool) -> Iterator[str]:
-    [(shared,)] = db.execute("SELECT min(id) FROM placeholders").fetchall()
-    [(rows, orders, later)] = db.execute("FROM joined_counts").fetchall()
-    if shared:
-        yield (
-            f"Order ids that many users share, such as {quoted(shared)}, are taken as none, and "
-            "each of their rows as a purchase"
-        )
+def _notes(rows: int, orders: int, later: int, *, are_totals: bool) -> Iterator[str]:
     if rows:
         how = "the total that they repeat" if are_totals else "the sum of its lines"
         yield f"{rows:,} rows make {plural(orders, 'order')}, each worth {how}"
@@ -144,5 +183,5 @@ def _sql(name: str) -> str:
     return resources.files(__package__).joinpath(f"sql/{name}.sql").read_text()
 
 
-def _as_orders(rows: pa.Table | pa.RecordBatch) -> pa.Table:
-    return pa.table(rows).select(_ORDERS.names).cast(_ORDERS)
+def _as_orders(rows: pa.Table) -> pa.Table:
+    return rows.select(_ORDERS.names).cast(_ORDERS)

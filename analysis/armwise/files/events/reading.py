@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from armwise.errors import InputError
 from armwise.files.events.field_columns import header_columns
-from armwise.files.events.identity import KnownEvents, Stored
+from armwise.files.events.identity import KnownEvents, Stored, with_keys
 from armwise.files.events.mapping import EventMapping
 from armwise.files.events.orders import Orders
 from armwise.files.events.parts import Part, first_of_each_pair, read_part
@@ -26,8 +26,10 @@ from armwise.files.problems import EmptyFileError, Problems
 from armwise.files.tables.sources import Source, name_of, read_parts
 from armwise.model.columns import by_day, with_columns
 
-# Rows wait until they come to this, so that a table in no order still makes few files of a day.
-_WAITING_BYTES = 64 << 20
+# Rows wait until they come to this, and three times as long if they are of many types and days,
+# so that a table in no order still makes few files.
+_WAITING_BYTES = 48 << 20
+_MANY_DAYS = 100
 # The `file` of events that were put together from several rows.
 _SEVERAL = -1
 
@@ -67,7 +69,8 @@ def read_events(
         return len(day.events), day._replace(events=_completed(day.type, events))
 
     typed = _typed_events(sources, problems, mapping or EventMapping(), latest)
-    for rows, day in in_parallel(new, _days(typed)):
+    keyed = in_parallel(lambda of: (of[0], with_keys(of[1])), (of for of in typed if len(of[1])))
+    for rows, day in in_parallel(new, _days(keyed)):
         problems.known += rows - len(day.events)
         if len(day.events):
             yield day
@@ -135,13 +138,16 @@ def _days(typed: Iterable[tuple[str, pa.Table]]) -> Iterator[Day]:
             days = by_day(pa.concat_tables(waiting.pop(kind), promote_options="default"))
             yield from (Day(kind, *day) for day in days)
 
-    size = 0
+    size, most = 0, _WAITING_BYTES
     for kind, table in typed:
         waiting[kind].append(table)
         size += table.nbytes
-        if size >= _WAITING_BYTES:
-            yield from flush()
-            size = 0
+        if size >= most:
+            days = 0
+            for day in flush():
+                days += 1
+                yield day
+            size, most = 0, _WAITING_BYTES * (3 if days > _MANY_DAYS else 1)
     yield from flush()
 
 
