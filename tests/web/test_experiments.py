@@ -7,6 +7,9 @@ from tests.support.service import Service, definition
 from tests.web.helpers import ANY_WORKER, detail
 
 NEEDS = {"/v1/assign": "app", "/v1/recommend": "app", "/v1/events": "app", "/metrics": "read"}
+NEEDS |= {"/v1/archive/import": "admin", "/v1/archive/export": "admin"}
+SEGMENT = ("batch", "import", "import/", "track", "identify", "alias", "page", "screen", "group")
+NEEDS |= {f"/v1/{name}": "app" for name in SEGMENT}
 
 
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.handler.__name__)
@@ -15,10 +18,11 @@ def test_each_route_takes_its_own_key_and_the_admins(service, route):
         needed = "read" if route.method == "GET" else "admin"
     else:
         needed = "app" if route.path.startswith("/ofrep") else NEEDS.get(route.path)
+    path = route.path.format(key="absent", name="absent")
+    # A real export would start a process, for which these capped workers have no memory.
+    path += "?format=absent" if path.endswith("/export") else ""
     for key in (None, "wrong", "é", "app", "read", "admin"):
-        reply = service.request(
-            route.method, route.path.format(key="absent", name="absent"), key=key
-        )
+        reply = service.request(route.method, path, key=key)
         if needed is None or key in (needed, "admin"):
             assert reply.status not in (401, 403)
         elif key in service.keys:

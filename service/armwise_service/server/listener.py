@@ -21,7 +21,10 @@ def listen(bind: str) -> socket.socket:
     while True:
         try:
             address = (host.strip("[]"), int(port))
-            return socket.create_server(address, family=family, backlog=_BACKLOG)
+            listener = socket.create_server(address, family=family, backlog=_BACKLOG)
+            # Else a connection that is made before gunicorn sets this waits 40 ms a reply.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise InputError(f"cannot listen on --bind {bind}: {error.strerror}") from None

@@ -88,7 +88,7 @@ class Orders:
 
         # The first share is a fair sample, and says for all what their values are.
         first = join(0)
-        self._order_value = first.values or "unknown"
+        self._order_value = first.values or "unknown"  # so that no later share decides anew
         counts = np.zeros(3, int)
         for found in chain([first], in_parallel(join, range(1, shares))):
             counts += found.counts

@@ -120,7 +120,7 @@ def _parts(
     except EmptyFileError:
         pass
     if not (found.count or found.read or found.skipped):
-        found.note(f"{name_of(source)} has no events")
+        found.note(f"{name_of(source)} is empty")
     if not mapping.skip_bad:
         found.refusal = found.why_too_many(name_of(source))
     problems.include(found)

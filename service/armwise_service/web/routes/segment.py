@@ -56,7 +56,10 @@ def _authorised_body(call: Call) -> Body:
         _check_key(call, _key_in(header), "`Authorization`")
         with noting_refusals(call.runtime):
             return split(_read(call, MAX_BYTES))
-    body = split(_read(call, MAX_BYTES_BEFORE_KEY))
+    text = _read(call, MAX_BYTES_BEFORE_KEY)
+    if b"writeKey" not in text:
+        _check_key(call, None, "`Authorization` or `writeKey`")
+    body = split(text)
     _check_key(call, body.write_key, "`writeKey`")
     return body
 
