@@ -3,11 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from armwise.files.names import fold
 
 # A header may be written as a comment, and RecBole's has each column's type after its name.
 _AROUND_NAME = re.compile(r"^\s*#+(?=\s*\w)|:(token|float)(_seq)?\s*$")
+
+
+@lru_cache(maxsize=4096)
+def _key(name: str) -> str:
+    return fold(_AROUND_NAME.sub("", name))
 
 
 class Column:
@@ -23,9 +29,9 @@ class Column:
 
     def matches(self, header: Sequence[str]) -> list[str]:
         """The header's names that fit best. More than one means that it is ambiguous."""
-        folded = [fold(_AROUND_NAME.sub("", cell)) for cell in header]
+        folded = list(map(_key, header))
         for name in self.names:
-            wanted = fold(_AROUND_NAME.sub("", name))
+            wanted = _key(name)
             if found := [cell for cell, key in zip(header, folded, strict=True) if key == wanted]:
                 return [cell for cell in found if cell == name] or found
         return []

@@ -15,7 +15,7 @@ from armwise.files.tables.cells import as_mask, first_where, null_where
 from armwise.files.tables.table import Table
 from armwise.files.text import FilePath, line_blocks, open_text, read_text
 
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES = 20 << 20
 _MOST_FIELDS = 500
 # Objects with the same fields have one shape, so that only one of them is asked for its names.
 _SHAPES = "SELECT if(len(k) > 0, hash(k), NULL) FROM (SELECT TRY(json_keys(record)) AS k FROM rows)"
