@@ -13,14 +13,10 @@ from armwise_service.keys import ROLES, key_file, variable
 from armwise_service.log.redis import RedisLog
 from armwise_service.log.report_status import ReportStatus, ReportStatuses
 from tests.console.visitor import Visitor
-from tests.support.redis import client, start_redis
+from tests.support.redis import client, module_redis
 from tests.support.service import Service, definition, eventually
 
-
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    with start_redis(tmp_path_factory.mktemp("redis")) as server:
-        yield server
+__all__ = ["module_redis"]
 
 
 @pytest.fixture(scope="module")

@@ -12,14 +12,10 @@ from armwise_service.log.redis_keys import STREAMS, table_key
 from tests.faults.proxy import start_proxy
 from tests.faults.rig import serve
 from tests.faults.shop import Shop, log_entries, stored_twice
-from tests.support.redis import client, start_redis
+from tests.support.redis import client, module_redis, start_redis
 from tests.support.service import eventually
 
-
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    with start_redis(tmp_path_factory.mktemp("redis")) as server:
-        yield server
+__all__ = ["module_redis"]
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,7 @@ from armwise_service.web.segment.messages import MAX_BYTES, MAX_MESSAGES
 from tests.support.cli import clean_environment
 from tests.support.docs import code_blocks
 from tests.support.node import run_node
-from tests.support.redis import client, start_redis
+from tests.support.redis import client, module_redis
 from tests.support.reports import report_of
 from tests.support.service import Service, definition, eventually
 from tests.web.helpers import open_request, status_of
@@ -35,10 +35,7 @@ PAGE = "docs/segment.md"
 USERS = 24
 
 
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    with start_redis(tmp_path_factory.mktemp("redis")) as server:
-        yield server
+__all__ = ["module_redis"]
 
 
 @pytest.fixture(scope="module")

@@ -28,6 +28,13 @@ def redis_server(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="module", name="redis")
+def module_redis(tmp_path_factory):
+    """The fixture `redis`: a server that one module's tests may break."""
+    with start_redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
 @pytest.fixture
 def redis_url(redis_server):
     """The shared server, emptied."""

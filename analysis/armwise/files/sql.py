@@ -1,6 +1,7 @@
 """SQL over rows that are being read. DuckDB loads on first use, and downloads nothing."""
 
 from functools import cache
+from importlib import resources
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -36,6 +37,11 @@ def query(sql: str, rows: pa.Table, *values: object) -> pa.Table:
 def select(columns: str, rows: pa.Table, *values: object) -> pa.Table:
     """Expressions over each row of a table, in its order."""
     return query(f"SELECT {columns} FROM rows", rows, *values)
+
+
+def script(name: str) -> str:
+    """The text of a file under events/sql."""
+    return resources.files(__package__).joinpath(f"events/sql/{name}.sql").read_text()
 
 
 def identifier(name: str) -> str:

@@ -49,7 +49,6 @@ class Writer:
         self, place: Place, forgotten: Forgotten, open_file: Callable[[EventFile], pa.NativeFile]
     ) -> None:
         self._open_file = open_file
-        self.rows = 0
         self._place = place
         self._forgotten = forgotten
         self._staged: list[tuple[str, str]] = []
@@ -99,7 +98,6 @@ class Writer:
         ):
             for group in groups:
                 parquet.write_table(group, row_group_size=2 * GROUP_ROWS)
-                self.rows += len(group)
         return name
 
 

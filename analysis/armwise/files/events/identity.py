@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from armwise.files.sql import identifier, select
+from armwise.model.columns import with_columns
 
 Keys = NDArray[np.uint64]
 # The events of a type and day that are stored already, with any of the archive's columns.
@@ -39,7 +40,7 @@ class KnownEvents:
 
     def new(self, events: pa.Table) -> pa.Table:
         """Those that are not known yet, each with an id. They come from `with_keys`."""
-        ids = events["id"] if "id" in events.column_names else pa.nulls(len(events), pa.string())
+        ids = with_columns(events, ["id"])[0]
         keys = np.asarray(events["key"])
         files = np.asarray(events["file"]).astype(np.uint64) * _ODD
         if not len(self._in_files):
@@ -61,7 +62,7 @@ class KnownEvents:
 
 def with_keys(events: pa.Table) -> pa.Table:
     """Events, whose `file` says where each came from, with the `key` by which each is known."""
-    ids = events["id"] if "id" in events.column_names else pa.nulls(len(events), pa.string())
+    ids = with_columns(events, ["id"])[0]
     keys = _content_keys(events) if ids.null_count else _id_keys(events)
     if 0 < ids.null_count < len(ids):
         keys = np.where(ids.is_valid(), _id_keys(events), keys)

@@ -1,7 +1,6 @@
 """Rows of purchases as whole orders. The rows of one order may be anywhere in any of the files."""
 
 from collections.abc import Iterator
-from importlib import resources
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,7 +14,7 @@ from armwise.files.events.mapping import OTHER_CELLS
 from armwise.files.names import plural, quoted
 from armwise.files.parallel import in_parallel
 from armwise.files.problems import Problems
-from armwise.files.sql import Stream, connect, query, select
+from armwise.files.sql import Stream, connect, query, script, select
 from armwise.model.columns import EVENT_SCHEMA, GROUP_ROWS
 from armwise.model.events import Conversion
 from armwise.model.values import MAX_SLATE_ITEMS
@@ -54,12 +53,9 @@ class Orders:
         # For each file of saved rows, the fingerprints of their order ids. 0 stands for none.
         self._ids: list[NDArray[np.uint64]] = []
 
-    def add(self, rows: pa.Table, file: int, *, is_flat: bool) -> None:
-        """Rows that are not flat are whole orders, unless they name an item."""
-        marks = {"file": np.full(len(rows), file, np.int32), "is_flat": np.full(len(rows), is_flat)}
-        self._waiting.append(
-            pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | marks)
-        )
+    def add(self, rows: pa.Table, *, is_flat: bool) -> None:
+        """Rows, with their `file`, that are not flat are whole orders unless they name an item."""
+        self._waiting.append(rows.append_column("is_flat", pa.repeat(is_flat, len(rows))))
         if sum(map(len, self._waiting)) >= GROUP_ROWS:
             self._save()
 
@@ -76,7 +72,8 @@ class Orders:
             if (place < 0).any():
                 yield _as_orders(
                     query(
-                        f"{_sql('whole_order')} FROM whole('rows')", self._saved(number, place < 0)
+                        f"{script('whole_order')} FROM whole('rows')",
+                        self._saved(number, place < 0),
                     )
                 )
         if not shares:
@@ -140,7 +137,7 @@ def _joined(rows: pa.Table, values: str | None) -> _Joined:
         db.execute(
             'CREATE TABLE sent AS SELECT *, hash(hash("user"), goal, "order") AS o FROM part'
         )
-        db.execute(_sql("whole_order") + _sql("orders"))
+        db.execute(script("whole_order") + script("orders"))
         values = values or _what_values_are(db)
         joined = f"joined({values == 'total'}, {values == 'line'}, {MAX_SLATE_ITEMS})"
         found = (
@@ -177,10 +174,6 @@ def _notes(rows: int, orders: int, later: int, *, are_totals: bool) -> Iterator[
             "Rows with no item that came over an hour after their order's first are taken as that "
             f"order sent again: {later:,}"
         )
-
-
-def _sql(name: str) -> str:
-    return resources.files(__package__).joinpath(f"sql/{name}.sql").read_text()
 
 
 def _as_orders(rows: pa.Table) -> pa.Table:

@@ -85,13 +85,14 @@ def _typed_events(
         for file, source in enumerate(sources):
             for part in _parts(source, problems, mapping, latest):
                 sign_ins += [] if part.sign_ins is None else [part.sign_ins]
-                for kind, events in part.events.items():
+                for kind, rows in part.events.items():
+                    events = _from_file(rows, file)
                     if kind == "conversion" and not part.is_export:
-                        orders.add(events, file, is_flat=part.is_flat)
+                        orders.add(events, is_flat=part.is_flat)
                     elif kind == "refund" and part.is_flat and not part.is_export:
-                        refunds.append(_from_file(events, file))
+                        refunds.append(events)
                     else:
-                        yield kind, _from_file(events, file)
+                        yield kind, events
         _require_named_columns(mapping, problems)
         yield from (("conversion", events) for events in orders.whole(problems))
     if refunds:

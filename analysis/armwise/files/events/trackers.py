@@ -1,7 +1,6 @@
 """The exports of GA4 and Snowplow, each flattened by a query under sql/."""
 
 from dataclasses import dataclass, replace
-from importlib import resources
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +9,7 @@ from armwise.errors import InputError
 from armwise.files.events.field_values import json_text
 from armwise.files.events.mapping import EventMapping
 from armwise.files.names import listed
-from armwise.files.sql import identifier, query
+from armwise.files.sql import identifier, query, script
 from armwise.files.tables import Column, Table
 from armwise.metrics.quantities import sql_text
 
@@ -56,7 +55,7 @@ _ENRICHED = {
     **{52: "contexts", 54: "se_action", 57: "se_value", 58: "unstruct_event", 59: "tr_orderid"},
     **{61: "tr_total", 67: "ti_orderid", 68: "ti_sku", 70: "ti_category", 71: "ti_price"},
     **{72: "ti_quantity", 108: "tr_currency", 112: "ti_currency", 124: "derived_tstamp"},
-    **{53: "se_category", 55: "se_label", 56: "se_property", 126: "event_name"},
+    **{53: "se_category", 126: "event_name"},
 }
 HEADERLESS = {131: [_ENRICHED.get(place, f"cell_{place + 1}") for place in range(131)]}
 
@@ -88,8 +87,7 @@ def flattened(table: Table, tracker: Tracker, mapping: EventMapping) -> Table:
         for name, column in kept.items()
         if column is None
     )
-    sql = resources.files(__package__).joinpath(f"sql/{tracker.name}.sql").read_text()
-    flat = query(sql.replace("/* parameters */", parameters), pa.table(texts))
+    flat = query(script(tracker.name).replace("/* parameters */", parameters), pa.table(texts))
     columns = {name: flat[name] for name in flat.column_names if name not in mapping.columns}
     for name, column in kept.items():
         columns[name] = columns.pop(f"#{name}") if column is None else table.cells(column)
