@@ -217,7 +217,7 @@ SERVICE = (
         _MEAN_LATENCY,
         name="latency_p95",
         about="Time within which 95% of slates were made",
-        statistic="p95",
+        statistic="quantile",
     ),
     FALLBACK_RATE,
 )

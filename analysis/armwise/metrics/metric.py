@@ -53,7 +53,7 @@ class Metric(Description):
     # With `period_days`: the days from exposure until events begin to count.
     first_day: int = 0
     # "root" is the ratio's square root. The last three are no ratios, and have their own queries.
-    statistic: Literal["ratio", "root", "p95", "coverage", "gini"] = "ratio"
+    statistic: Literal["ratio", "root", "quantile", "coverage", "gini"] = "ratio"
 
     @property
     def sample(self) -> Tally:

@@ -25,6 +25,7 @@ Rows = Literal[
     "scores",
     "slates",
     "surveys",
+    "traits",
     "visits",
 ]
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pyarrow as pa
-from msgspec import structs
 
 from armwise.errors import InputError
 from armwise.metrics.parts import tallies_of
@@ -43,7 +42,7 @@ def per_user(
     with open_events(log, limits=limits) as events:
         now = datetime.now(UTC)
         end = micros(as_of or events.end(now) or now)
-        scope = ReportScope(plan=structs.replace(plan, segments=[]), as_of=end, key=experiment)
+        scope = ReportScope(plan=plan, as_of=end, key=experiment)
         run = events.run(scope)
         if experiment is None:
             run = run.branch({"entry_exposures": run["any_events"]})

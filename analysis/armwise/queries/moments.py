@@ -108,7 +108,7 @@ class Chosen:
                 moments = Moments.from_sums(row[count], {t: row[n] for t, n in sums.items()})
                 arm = self._scope.arms[row["arm"]]
                 found[row["group_key"]][metric.name][arm] = _rooted(metric, moments)
-        for metric in (metric for metric in metrics if metric.statistic == "p95"):
+        for metric in (metric for metric in metrics if metric.statistic == "quantile"):
             assert isinstance(metric.denominator, Tally)
             columns = {"column": column_of(metric.sample), "count": column_of(metric.denominator)}
             sampled = self.run.using(None, groups=groups, **columns)

@@ -52,6 +52,7 @@ _EVENT_TYPES = PLAIN_ROWS | {
     "predictions": "rating",
     "scores": "click",
     "slates": "impression",
+    "traits": "impression",
 }
 # What makes a user active, as far as the report has tallied it.
 ACTIVITY = (Tally("activity"), ALL_CLICKS, SLATES)

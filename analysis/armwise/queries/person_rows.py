@@ -14,7 +14,7 @@ from armwise.queries.graph import ROWS, STEPS, event_types_behind, steps_before
 from armwise.queries.run import Run
 from armwise.ranking import LIST_MEASURES, ideal_by_count
 
-# The columns of a person's row that are no tally or segment.
+# The columns of a person's row that are no tally.
 PERSON_COLUMNS = tuple(STEPS["person_rows"].columns.split()[:-1])
 # A step that may read any timeline needs a table in place of each that was not made.
 NO_TIMELINES = {f"timeline_{rows}": NOTHING for rows in ROWS}
@@ -92,15 +92,24 @@ class WantedTallies:
             "tallies": self.tallies,
             "timed": self.timed,
             "fields": fields,
+            "of_list": self._of_list(),
             "measures": [LIST_MEASURES[name] for name in RANKING_MEASURES],
             "ideal_by_count": ideal_by_count,
         }
 
     def _fields(self, rows: str, kind: str) -> list[str]:
         """These rows are kept as a table, so they carry only the fields that a tally names."""
-        sql = " ".join(f"{t.value} {t.where}" for t in self.tallies.get(rows, {}).values())
-        words = set(re.findall(r"\w+", sql))
+        words = self._words(rows)
         return [name for name in ("user_id", "id", "received", *sql_fields(kind)) if name in words]
+
+    def _of_list(self) -> list[str]:
+        """Likewise the fields of an impression that go on to what came of it."""
+        words = self._words("clicks", "clicked", "scores")
+        return [name for name in ("placement", "model") if name in words]
+
+    def _words(self, *kinds: str) -> set[str]:
+        tallies = (tally for rows in kinds for tally in self.tallies.get(rows, {}).values())
+        return set(re.findall(r"\w+", " ".join(f"{t.value} {t.where}" for t in tallies)))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from armwise.metrics.metric import Metric, Need
 from armwise.metrics.parts import tallies_of
-from armwise.metrics.quantities import DAY, sql_text
+from armwise.metrics.quantities import DAY, sql_field, sql_text
 from armwise.model.experiment import Pause
 from armwise.model.plan import Plan
 from armwise.queries.engine import Engine, Result
@@ -97,7 +97,7 @@ class Study(ExitStack):
 
     def tally(self, metrics: Sequence[Metric], judged: JudgedMetrics) -> "Tallied":
         """Each person's row, for these metrics and the judged ones."""
-        samples = [metric.sample for metric in metrics if metric.statistic == "p95"]
+        samples = [metric.sample for metric in metrics if metric.statistic == "quantile"]
         everything = tallies_of([*metrics, *judged.metrics, *judged.diagnostics])
         wanted = WantedTallies.of(everything, [*judged.timed, *samples])
         return Tallied(self, tally(self.run, wanted, self.per_person), judged)
@@ -172,9 +172,9 @@ class Tallied:
         return RefundLags(self._study.whole)
 
 
-def segment_groups(users: Chosen, number: int, most: int) -> Groups:
-    """A group for each common value of the plan's nth segment, "(other)" and "(none)"."""
-    column = f"segment_{number}"
+def segment_groups(users: Chosen, name: str, most: int) -> Groups:
+    """A group for each common value of an attribute, "(other)" and "(none)"."""
+    column = sql_field("attributes", name)
     rows = users.run.rows("commonest", column=column, limit=most)
     common = ", ".join(sql_text(row["value"]) for row in rows) or "NULL"
     key = f"CASE WHEN {column} IS NULL THEN '(none)' WHEN {column} IN ({common}) THEN {column}"

@@ -18,12 +18,14 @@ from armwise.reporting import breakdowns, checks, side_by_side
 from armwise.reporting.breakdowns import WEEK
 from armwise.reporting.by_arm import MetricByArm, read
 from armwise.reporting.holdout import REVENUE_AND_ATTRIBUTED, bought_anyway
+from armwise.reporting.items import recommended
 from armwise.reporting.judging import judge
 from armwise.reporting.limits import limits
 from armwise.reporting.metric_rows import ByArm, value_of
 from armwise.reporting.selection import select_metrics
 from armwise.reporting.table import VARIETY, blind_table, open_table, retention_curve
 from armwise.reporting.uncertainty import uncertainty
+from armwise.reporting.worth import worth
 from armwise.results.record import Record
 from armwise.results.report import (
     ArmSummary,
@@ -55,7 +57,7 @@ class Assembly:
         self, study: Study, experiment: Experiment, record: Record, prior: Prior | None
     ) -> None:
         self.as_of, self.split = moment(study.scope.as_of), experiment.design != "interleave"
-        self.is_holdback = experiment.design == "holdback"
+        self.is_holdback, self.prior = experiment.design == "holdback", prior
         drops = [drop for drop in experiment.drops if drop.at <= self.as_of]
         self.study, self.experiment = study, msgspec.structs.replace(experiment, drops=drops)
         self.entrants = study.entrants(experiment.pauses)
@@ -141,6 +143,8 @@ class Assembly:
         whole = self._as_judged(primary) if primary.name in self.limits else self._read(primary)
         return msgspec.structs.replace(
             report,
+            worth=worth(self.users, experiment, self.chosen, self.judgement, self.prior),
+            recommended=recommended(self.users, experiment),
             segments=breakdowns.segments(self.users, experiment, primary),
             over_time=breakdowns.over_time(self.users, whole, first),
             uncertainty=self._uncertainty() if self.split else {},
@@ -162,7 +166,7 @@ class Assembly:
             self.table.update(variety)
             readings = list(map(self._read, self.chosen.shown))
             return self._with_limited(open_table(self.experiment, readings, slate_users))
-        if no_ratios := [m for m in self.chosen.shown if m.statistic in ("p95", "root")]:
+        if no_ratios := [m for m in self.chosen.shown if m.statistic in ("quantile", "root")]:
             with self.users.choose() as everyone:
                 variety |= everyone.measure(no_ratios, ALL_AS_ONE_ARM)[0]
         together = {name: pool(arms.values()) for name, arms in variety.items()}

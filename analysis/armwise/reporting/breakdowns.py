@@ -79,7 +79,7 @@ def over_time(users: Tallied, whole: MetricByArm, first_entry: datetime) -> list
         replace(whole.metric, covariate=None),
         _points(users.scope, micros(first_entry)),
     )
-    measure = _quantiles_up_to if metric.statistic == "p95" else _running_totals
+    measure = _quantiles_up_to if metric.statistic == "quantile" else _running_totals
     earlier = [read(whole.experiment, metric, found) for found in measure(users, metric, points)]
     return [
         TimePoint(at=moment(at), users=reading.users, effects=reading.estimates())
@@ -121,9 +121,9 @@ def _points(scope: ReportScope, first_entry: int) -> tuple[int, ...]:
 def segments(users: Tallied, experiment: Experiment, primary: Metric) -> list[Segment]:
     """The effect by each attribute of the first exposure, with Holm's correction over them all."""
     cuts: list[tuple[str, str, MetricByArm]] = []
-    for number, attribute in enumerate(experiment.plan.segments):
+    for attribute in experiment.plan.segments:
         with users.choose() as everyone:
-            groups = segment_groups(everyone, number, MAX_SEGMENT_VALUES)
+            groups = segment_groups(everyone, attribute, MAX_SEGMENT_VALUES)
             found = everyone.measure([primary], groups, limited=True, mature_by=users.scope.end)
         in_order = sorted(found, key=lambda value: (value in ("(other)", "(none)"), value))
         cuts += [(attribute, value, read(experiment, primary, found[value])) for value in in_order]

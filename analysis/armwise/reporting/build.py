@@ -1,8 +1,11 @@
 """Definition + events + record + as_of -> Report."""
 
+from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
 
 from armwise.model.experiment import Experiment
 from armwise.queries.duck import open_duckdb
@@ -11,8 +14,10 @@ from armwise.queries.events import Events, open_events
 from armwise.queries.scope import ReportScope
 from armwise.queries.source import EventLog, Limits, spans_read
 from armwise.reporting import checks
+from armwise.reporting.added import with_added_marked
 from armwise.reporting.assembly import Assembly
 from armwise.reporting.judging import news_in
+from armwise.reporting.question import NOTHING_MORE, Asked
 from armwise.results.record import Record
 from armwise.results.report import Report
 from armwise.stats.shrinkage import Prior
@@ -30,6 +35,8 @@ class Assessment:
 
     report: Report
     news: Record
+    # One row for each person, if that was asked for.
+    users: pa.Table | None = None
 
 
 def build_report(
@@ -52,6 +59,8 @@ def assess(
     *,
     record: Record | None = None,
     prior: Prior | None = None,
+    asked: Asked = NOTHING_MORE,
+    blind_others: Collection[str] = (),
     limits: Limits | None = None,
     rejected: int | None = None,
     engine: OpenEngine = open_duckdb,
@@ -67,17 +76,17 @@ def assess(
         if isinstance(events, EventLog)
         else nullcontext(events)
     ) as opened:
-        asked = as_of.astimezone(UTC) if as_of else _end_of_export(opened, experiment, now)
+        wanted = as_of.astimezone(UTC) if as_of else _end_of_export(opened, experiment, now)
         # Beyond the present, open windows would pass for whole ones and give a verdict.
-        at = min(asked, now)
+        at = min(wanted, now)
         before = (record or Record()).until(at)
         with opened.study(ReportScope.of(experiment, at), spans) as study:
             assembly = Assembly(study, experiment, before, prior)
-            report = assembly.report(rejected)
+            report = with_added_marked(assembly.report(rejected), experiment)
     if isinstance(events, EventLog) and (unreadable := checks.unreadable_rows(events.problems)):
         report.checks["unreadable_rows"] = unreadable
-    if at < asked:
-        report.checks["future_as_of"] = checks.future_as_of(asked)
+    if at < wanted:
+        report.checks["future_as_of"] = checks.future_as_of(wanted)
     if as_of is None and now - at > SETTLING:
         report.checks["log_ends"] = checks.as_of_the_end(at)
     news = news_in(assembly.judgement, before, experiment, present=now - at < _PRESENT)

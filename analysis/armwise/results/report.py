@@ -12,6 +12,8 @@ from armwise.model.experiment import DropCause, State
 from armwise.model.plan import Plan
 from armwise.results.decision import Decision, Verdict
 from armwise.results.effects import Band, Effect, Estimate, Interval, Likelihood
+from armwise.results.items import Recommended
+from armwise.results.worth import Worth
 
 
 class ArmSummary(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,6 +53,26 @@ class MetricResult(msgspec.Struct, frozen=True, kw_only=True):
     pooled: Value | UnsetType = UNSET
     # Only where some user's value was limited, and never while blind.
     limited: Limited | UnsetType = UNSET
+    # When it was added or last changed, if that was after the start.
+    added: datetime | UnsetType = UNSET
+
+
+# Value of the cut -> metric -> its result there.
+Breakdown = dict[str, dict[str, MetricResult]]
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    """A part of the test in which an arm's effect is not what it is elsewhere."""
+
+    kind: Literal["placement", "segment", "interaction"]
+    by: str
+    value: str
+    metric: str
+    arm: str
+    effect: Estimate
+    # In all users or, for an interaction, in the other test's other arms.
+    elsewhere: Estimate
+    p_adjusted: float
 
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):
@@ -186,7 +208,13 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     # Metric -> one sentence on what it would take to have it.
     left_out: dict[str, str] = {}
     decision: Decision
+    worth: dict[str, Worth] = {}
+    findings: list[Finding] = []
+    breakdowns: dict[str, Breakdown] = {}
+    recommended: Recommended | None = None
     segments: list[Segment] = []
+    # Segment -> when it was added, if that was after the start.
+    segments_added: dict[str, datetime] = {}
     over_time: list[TimePoint] = []
     retention_curve: list[RetentionPoint] = []
     uncertainty: dict[str, Uncertainty] = {}

@@ -14,6 +14,7 @@ from armwise.incremental.cache import Cache, locked
 from armwise.model.experiment import Experiment
 from armwise.queries.events import Events, open_events
 from armwise.queries.source import EventLog, Limits, spans_read
+from armwise.reporting.question import NOTHING_MORE, Asked, QuestionError
 from armwise_service.archive import reporting
 from armwise_service.archive.archive import Archive
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
@@ -41,13 +42,19 @@ class ReportEvents(ExitStack):
         self._from_files: dict[str, Events] = {}
         self._files_engine = self.enter_context(ExitStack())
 
-    def report(self, experiment: Experiment, as_of: datetime | None = None) -> reporting.Reported:
+    def report(
+        self, experiment: Experiment, as_of: datetime | None = None, asked: Asked = NOTHING_MORE
+    ) -> reporting.Reported:
         """The report of one of the experiments. Ask once for each."""
-        make = partial(reporting.make_report, self._taken, experiment, as_of, limits=self._limits)
+        make = partial(
+            reporting.make_report, self._taken, experiment, as_of, asked=asked, limits=self._limits
+        )
         try:
             return make(events=self._events_of(experiment))
         except (InputError, OSError, duckdb.Error, pa.ArrowException) as error:
-            if isinstance(error.__cause__, duckdb.OutOfMemoryException):
+            if isinstance(error.__cause__, duckdb.OutOfMemoryException) or isinstance(
+                error, QuestionError
+            ):
                 raise
             fault = str(error)
         # The fault may lie in the cache, or in a file that only another experiment reads.

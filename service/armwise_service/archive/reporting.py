@@ -4,15 +4,19 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
+import pyarrow as pa
+
 from armwise.model.experiment import Experiment
 from armwise.queries.duck import open_duckdb
 from armwise.queries.engine import OpenEngine
 from armwise.queries.events import Events
 from armwise.queries.source import EventLog, Limits
 from armwise.reporting.build import assess
+from armwise.reporting.question import NOTHING_MORE, Asked
 from armwise.results.record import Record
 from armwise.results.report import Report
 from armwise.stats.shrinkage import Prior
+from armwise_service.archive.blindness import blind_keys
 from armwise_service.archive.migration import earlier_record
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
 
@@ -26,6 +30,7 @@ class Reported:
 
     report: Report
     unrecorded: str | None = None
+    users: pa.Table | None = None
 
 
 def make_report(
@@ -33,6 +38,7 @@ def make_report(
     experiment: Experiment,
     as_of: datetime | None = None,
     *,
+    asked: Asked = NOTHING_MORE,
     events: Events | EventLog | None = None,
     limits: Limits | None = None,
     engine: OpenEngine = open_duckdb,
@@ -54,18 +60,20 @@ def make_report(
         at,
         record=record,
         prior=_fitted_prior(tuple(tuple(other.lifts) for other in records.others(key))),
+        asked=asked,
+        blind_others=blind_keys(taken),
         limits=limits,
         rejected=taken.rejected_during(experiment, at),
         engine=engine,
     )
     shown = record.followed_by(assessed.news)
     if obstacle := _record(taken, key, earlier, assessed.news):
-        return Reported(assessed.report, None if shown == record else obstacle)
+        return Reported(assessed.report, None if shown == record else obstacle, assessed.users)
     if records.of(key) == shown:
-        return Reported(assessed.report)
+        return Reported(assessed.report, users=assessed.users)
     # Another process was first. Its look stands, and may rest on events that this snapshot lacks.
     with snapshot(taken.settings, [key]) as again:
-        return make_report(again, experiment, as_of, limits=limits, engine=engine)
+        return make_report(again, experiment, as_of, asked=asked, limits=limits, engine=engine)
 
 
 def _record(taken: DataSnapshot, key: str, *news: Record) -> str | None:

@@ -9,12 +9,14 @@ import typer
 from armwise.errors import InputError
 from armwise_service.cli.commands import (
     backup,
+    catalogue,
     compare,
     demo,
     experiment,
     export,
     forget,
     import_,
+    metric,
     notify,
     offline,
     placement,
@@ -29,9 +31,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 # In the order of --help: run it, judge with it, look after its data.
 for _command in (
-    *(demo, serve, worker, experiment, placement, notify),
+    *(demo, serve, worker, experiment, placement, metric, notify),
     *(report, compare, plan, simulate, offline),
-    *(import_, export, backup, forget),
+    *(import_, catalogue, export, backup, forget),
 ):
     app.add_typer(_command.app)
 

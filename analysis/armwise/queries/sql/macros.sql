@@ -31,6 +31,9 @@ END
 CASE {{ name }} WHEN {{ scope.control | text }} THEN -1 WHEN {{ scope.treatment | text }} THEN 1 ELSE 0 END
 {% endmacro %}
 
+{# A field of the impressions of one request, which may be those of several lists. #}
+{% macro ours_first(name) %}COALESCE(MIN(CASE WHEN ours THEN {{ name }} END), MIN({{ name }})){% endmacro %}
+
 {# A tally, from a column of its terms. #}
 {% macro add_up(tally, terms) %}
 {% if tally.how == "count" %}

@@ -3,8 +3,10 @@
 from armwise_service.web.openapi import openapi_route
 from armwise_service.web.routes import (
     browser,
+    catalogue,
     events,
     experiments,
+    metrics,
     ofrep,
     operations,
     placements,
@@ -19,8 +21,10 @@ _DESCRIBED = (
     *segment.ROUTES,
     *browser.ROUTES,
     *transfers.ROUTES,
+    *catalogue.ROUTES,
     *experiments.ROUTES,
     *placements.ROUTES,
+    *metrics.ROUTES,
     *ofrep.ROUTES,
     *operations.ROUTES,
 )

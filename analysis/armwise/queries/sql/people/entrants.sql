@@ -35,7 +35,7 @@ SELECT {{ engine.stable_hash("entry_id") }} AS uid, p.*
 FROM (
     SELECT
         f.person, MIN(s.user_id) AS entry_id, MIN(s.arm) AS arm, f.entered,
-        MIN(s.received) AS entry_received,
+        MIN(s.received) AS entry_received, MIN(s.attributes) AS attributes,
         {% if scope.drops %}
         {# Whoever entered a dropped arm has to move to another after the drop. #}
         CASE MIN(s.arm)
@@ -44,8 +44,6 @@ FROM (
         {% else %}
         f.mixed
         {% endif %}
-        {% for _ in scope.plan.segments %}, MIN(segment_{{ loop.index0 }}) AS segment_{{ loop.index0 }}{% endfor %}
-
     FROM seen AS s
     JOIN firsts AS f ON s.person = f.person AND s.time = f.entered
     GROUP BY f.person, f.entered, f.mixed

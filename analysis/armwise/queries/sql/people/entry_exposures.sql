@@ -2,10 +2,7 @@
 SELECT
     user_id,
     CASE arm {% for name in scope.arms %}WHEN {{ name | text }} THEN {{ loop.index0 }} {% endfor %}END AS arm,
-    time, received, checksum
-    {% for name in scope.plan.segments %}
-    , {{ field("attributes", name) }} AS segment_{{ loop.index0 }}
-    {% endfor %}
+    time, received, checksum, attributes
 FROM {{ once_exposure }}
 WHERE {{ scope.ours("experiment") }}
   AND arm IN ({{ scope.arms | map("text") | join(", ") }})

@@ -1,14 +1,17 @@
 {# Clicks, never earlier than their impression. One is `ours` by the experiment that it names, or
-   else by its request's. It is `unmatched` if none of the slates that it could be from had its item. #}
+   else by its request's. It is `unmatched` if none of the slates that it could be from had its item.
+   Its `rank`, `placement` and `model` are those of its impression. #}
 {% set more = fields.clicks | reject("in", ("time", "item", "request")) | list %}
 SELECT
-    uid, time, item, request, team, ours, in_our_slates, unmatched,
-    {% for name in more %}{{ name }}, {% endfor %}
+    uid, time, item, request, team, ours, in_our_slates, unmatched, rank,
+    {% for name in more + of_list %}{{ name }}, {% endfor %}
 
     {{ sql.periods("time") }}
 FROM (
     SELECT
-        c.uid, c.item, c.found_request AS request, c.entered, c.closes, c.known_at_entry, c.team,
+        c.uid, c.item, c.found_request AS request, c.entered, c.closes, c.known_at_entry, c.team, c.rank,
+        {% for name in of_list %}COALESCE(c.{{ name }}, r.{{ name }}) AS {{ name }}, {% endfor %}
+
         {% for name in more %}c.{{ name }}, {% endfor %}
 
         GREATEST(c.time, COALESCE(c.shown_at, r.time)) AS time,

@@ -37,12 +37,18 @@ showings AS (
         MIN(time) AS time,
         BOOL_OR(ours) AS ours,
         BOOL_OR(ours AND in_window) AS in_our_slates,
+        {% for name in ["rank"] + of_list %}
+        {{ sql.ours_first(name) }} AS {{ name }},
+        {% endfor %}
         SIGN(SUM(team)) AS team
     FROM {{ shown }}
     GROUP BY uid, request, item
 )
 
-SELECT c.*, s.time AS shown_at, s.ours AS shown_ours, s.in_our_slates, s.team
+SELECT
+    c.*, s.time AS shown_at, s.ours AS shown_ours, s.in_our_slates, s.team, s.rank
+    {% for name in of_list %}, s.{{ name }}{% endfor %}
+
 FROM addressed AS c
 LEFT JOIN showings AS s
     ON c.uid = s.uid AND c.found_request = s.request AND c.item = s.item

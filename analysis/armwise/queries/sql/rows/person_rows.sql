@@ -1,8 +1,7 @@
 {# Each entrant with their tallies. The order makes later sums come out the same every time. #}
 SELECT
-    p.uid, CAST(p.arm AS TINYINT) AS arm, p.entered, p.mixed, later.uid IS NOT NULL AS signed_in
-    {% for _ in scope.plan.segments %}, p.segment_{{ loop.index0 }}{% endfor %}
-
+    p.uid, CAST(p.arm AS TINYINT) AS arm, p.entered, p.mixed, later.uid IS NOT NULL AS signed_in,
+    p.attributes
     {% for own in tallies.values() %}
     {% for name in own %}
     , COALESCE({{ name }}, 0) AS {{ name }}

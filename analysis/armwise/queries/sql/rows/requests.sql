@@ -1,5 +1,8 @@
 {# The impressions behind the few clicks whose request never showed their item. #}
-SELECT s.uid, s.request, MIN(s.time) AS time, BOOL_OR(s.ours) AS ours
+SELECT
+    s.uid, s.request, MIN(s.time) AS time, BOOL_OR(s.ours) AS ours
+    {% for name in of_list %}, {{ sql.ours_first(name) }} AS {{ name }}{% endfor %}
+
 FROM {{ slates }} AS s
 SEMI JOIN (
     SELECT uid, request FROM {{ matches }} WHERE shown_at IS NULL AND time >= entered - {{ skew }}

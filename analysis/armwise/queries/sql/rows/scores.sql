@@ -15,12 +15,14 @@ WITH liked AS (
 timeline AS (
     {# An item that a slate repeats is one hit. #}
     SELECT s.uid, MIN(s.time) AS time, 0 AS is_item, s.slate, MIN(s.rank) AS rank
+    {% for name in of_list %}, MIN(s.{{ name }}) AS {{ name }}{% endfor %}
+
     FROM {{ shown }} AS s
     JOIN liked AS l ON s.uid = l.uid AND s.item = l.item AND s.time <= l.time
     WHERE s.ours AND s.in_window AND s.rank <= {{ scope.plan.cutoff }}
     GROUP BY s.uid, s.slate, s.item
     UNION ALL
-    SELECT uid, time, 1, NULL, NULL FROM liked
+    SELECT uid, time, 1, NULL, NULL{{ ", NULL" * of_list | length }} FROM liked
 ),
 
 {# Counted along each user's time, backwards, because joining slates to items would be quadratic.
@@ -37,6 +39,8 @@ hits AS (
 counted AS (
     SELECT
         uid, MIN(time) AS time, MIN(relevant) AS relevant
+        {% for name in of_list %}, MIN({{ name }}) AS {{ name }}{% endfor %}
+
         {% for m in measures %}
         , {{ m.total(scope.plan.cutoff) }} AS {{ m.name }}_total
         {% endfor %}
@@ -46,7 +50,7 @@ counted AS (
 )
 
 SELECT
-    uid, time, {{ sql.all_in_window("TRUE") }}
+    uid, time, {% for name in of_list %}{{ name }}, {% endfor %}{{ sql.all_in_window("TRUE") }}
     {% for m in measures %}
     , {{ m.value(scope.plan.cutoff, m.name ~ "_total", m.name ~ "_best") }} AS {{ m.name }}_score
     {% endfor %}

@@ -3,6 +3,8 @@
 {# A one-word Bloom filter of a user's items spares most of the others the join. #}
 SELECT
     s.uid, s.slate, s.time, s.request, s.ours, s.in_window, s.item, s.place + 1 AS rank,
+    {% for name in of_list %}s.{{ name }}, {% endfor %}
+
     {% if "predictions" in tallies %}
     {{ engine.element("s.predictions", "s.place") }} AS prediction,
     {% endif %}

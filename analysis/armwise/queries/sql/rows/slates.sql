@@ -2,7 +2,7 @@
    outside the window are kept for the clicks that they explain. A view, as lists are bulky. #}
 SELECT
     m.uid, e.row_id AS slate, e.*,
-    ARRAY_LENGTH(e.items) AS size,
+    ARRAY_LENGTH(e.items) AS size, e.time - m.entered AS age,
     {{ scope.our_list("e") }} AS ours,
     {{ sql.periods("e.time") }},
     e.time >= m.entered - {{ skew }} AS recent

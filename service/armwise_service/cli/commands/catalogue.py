@@ -1,0 +1,5 @@
+"""`armwise catalogue`: the item catalogue."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`armwise metric`: metrics that all experiments share."""
+
+import typer
+
+app = typer.Typer()

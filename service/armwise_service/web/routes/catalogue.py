@@ -1,0 +1,5 @@
+"""The item catalogue."""
+
+from armwise_service.web.route import Route
+
+ROUTES: tuple[Route, ...] = ()
