@@ -118,14 +118,14 @@ class Tallied:
 
     def __init__(self, study: Study, rows: PersonRows, judged: JudgedMetrics) -> None:
         self.scope, self.currency = study.scope, rows.currency
-        self._study, self._run, self._rows, self._judged = study, study.run, rows, judged
+        self.study, self._run, self.rows, self._judged = study, study.run, rows, judged
         self.now = self._observed(self.scope)
 
     def choose(
         self, choice: Choice | None = None, metrics: Sequence[Metric] = ()
     ) -> AbstractContextManager[Chosen]:
         """Some users and events, by default all."""
-        return choose(self._run, self.scope, self._rows, choice or Choice(), metrics)
+        return choose(self._run, self.scope, self.rows, choice or Choice(), metrics)
 
     def known_at(self, at: datetime, plan: Plan) -> Observed:
         """What was known at an earlier moment, under the plan of that time.
@@ -139,7 +139,7 @@ class Tallied:
         """Coverage and Gini, given each arm's slates. Pooled, they stand under the first arm."""
         arms = self.scope.arms
         numbered = {arms.index(arm): count for arm, count in slates.items()}
-        count_items, catalogue = self._study.count_items, self.scope.plan.catalogue_size
+        count_items, catalogue = self.study.count_items, self.scope.plan.catalogue_size
         with self.choose() as everyone:
             found = variety(everyone.run, numbered, count_items, catalogue, pooled=pooled)
         return {name: {arms[n]: m for n, m in by_arm.items()} for name, by_arm in found.items()}
@@ -150,18 +150,18 @@ class Tallied:
             self._run,
             scope,
             self._judged,
-            lambda: self._past.rows_at(scope) if exactly else self._rows,
+            lambda: self._past.rows_at(scope) if exactly else self.rows,
             rows_end=self.scope.end,
             refund_wait=self._wait,
-            total_of_rows=self._study.total_of_rows
+            total_of_rows=self.study.total_of_rows
             if present
-            else partial(Study.total_of_rows, self._study),
+            else partial(Study.total_of_rows, self.study),
         )
 
     @cached_property
     def _past(self) -> Past:
-        past = Past(self._study.whole, self.scope, self._rows, self._judged.wanted)
-        self._study.callback(past.close)
+        past = Past(self.study.whole, self.scope, self.rows, self._judged.wanted)
+        self.study.callback(past.close)
         return past
 
     def _wait(self, day: int) -> timedelta:
@@ -169,7 +169,7 @@ class Tallied:
 
     @cached_property
     def _refund_lags(self) -> RefundLags:
-        return RefundLags(self._study.whole)
+        return RefundLags(self.study.whole)
 
 
 def segment_groups(users: Chosen, name: str, most: int) -> Groups:
