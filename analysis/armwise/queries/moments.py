@@ -13,6 +13,7 @@ from armwise.metrics.amounts import Worth, with_missing_amounts
 from armwise.metrics.metric import Metric
 from armwise.metrics.parts import judged_tallies_of, limited_parts_of, parts_of
 from armwise.metrics.quantities import Formula, Pooled, Quantity, Tally
+from armwise.queries.engine import Result
 from armwise.queries.person_rows import PERSON_COLUMNS, PersonRows, by_rows, column_of
 from armwise.queries.quantiles import quantile_moments
 from armwise.queries.run import Run
@@ -68,6 +69,13 @@ class Chosen:
         self.run = run
         self._scope = scope
         self._pooled: dict[Pooled, float | None] = {}
+        self._pooled_over = run
+
+    def over(self, chosen: Result) -> "Chosen":
+        """The same on another table of rows, with the limits and caps of these users."""
+        other = Chosen(self.run.using({"chosen": chosen}), self._scope)
+        other._pooled, other._pooled_over = self._pooled, self._pooled_over
+        return other
 
     def measure(
         self,
@@ -118,16 +126,20 @@ class Chosen:
 
     def values(self, metric: Metric) -> pa.Table:
         """Each user's `entered`, `numerator`, `denominator` and `covariate`."""
+        return self.run.fetch("values", parts=self.variables(metric, None))
+
+    def variables(self, metric: Metric, mature_by: int | None) -> dict[str, str]:
+        """A metric's plain parts as SQL over a user's row, null for a user who does not count."""
         parts = parts_of(metric)
         self.pool(parts.values())
-        return self.run.fetch("values", parts=self._variables(metric, parts, None))
+        return self._variables(metric, parts, mature_by)
 
     def pool(self, quantities: Iterable[Quantity]) -> Mapping[Pooled, float | None]:
         """Work out, in one query, whatever the quantities take over all these users together."""
         pools = dict.fromkeys(p for quantity in quantities for p in _pools_in(quantity))
         if new := [pool for pool in pools if pool not in self._pooled]:
             asked = [(f"CAST({self.sql(pool.of)} AS DOUBLE)", pool.how) for pool in new]
-            [row] = self.run.rows("pools", pools=asked)
+            [row] = self._pooled_over.rows("pools", pools=asked)
             self._pooled |= zip(new, row.values(), strict=True)
         return self._pooled
 
