@@ -8,9 +8,9 @@ from msgspec.structs import replace
 import armwise
 from armwise.render import numbers
 from armwise.render.folder import write_folder
-from armwise.render.outline import sections
 from armwise.render.outline.readings import effect_of, reading
 from armwise.render.outline.units import change
+from armwise.render.sections import sections
 from armwise.results.decision import HarmAlert
 from armwise.results.report import BoughtAnyway
 from tests.render import courses, shop
@@ -25,7 +25,7 @@ def words(report, name):
 def test_the_page_reads_from_the_verdict_down_to_the_method(shipped):
     assert [section.anchor for section in sections(shipped)] == [
         *("checks", "primary", "last-week", "over-time", "retention", "metrics", "offline"),
-        *("segments", "uncertainty", "left-out", "method"),
+        *("uncertainty", "left-out", "method"),
     ]
     assert terminal(shipped).startswith("home-feed: Ship neighbours\n")
     text = page_text(shipped)

@@ -2,9 +2,9 @@
 
 from markupsafe import Markup
 
-from armwise.render.outline import sections
 from armwise.render.outline.summary import summarise
 from armwise.render.pages import render_template
+from armwise.render.sections import sections
 from armwise.results.report import Report
 
 

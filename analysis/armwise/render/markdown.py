@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from armwise.render.outline import sections
 from armwise.render.outline.blocks import Block, Cell, Facts, Figure, Group, Paragraph, TableBlock
 from armwise.render.outline.summary import summarise
+from armwise.render.sections import sections
 from armwise.render.text import plain, with_code
 from armwise.results.report import Report
 

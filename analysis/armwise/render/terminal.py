@@ -18,19 +18,17 @@ from armwise.render.outline.comparisons import (
     pooled,
     reasons,
 )
-from armwise.render.outline.metrics import disagreement
 from armwise.render.outline.primary import (
     GUARDRAIL_STATUS,
-    LIMITED,
-    adjusted_effects,
     all_users_caveat,
-    forecast_table,
     guardrail_terms,
 )
-from armwise.render.outline.programme import dropped_section, holdback_section
 from armwise.render.outline.readings import ranked, treatments, users
 from armwise.render.outline.summary import summarise
 from armwise.render.plots import Tone
+from armwise.render.sections import dropped, holdback
+from armwise.render.sections.offline import disagreement
+from armwise.render.sections.primary import LIMITED, adjusted_effects, forecast_table
 from armwise.render.text import listed, shorten
 from armwise.results.report import Report
 
@@ -45,12 +43,12 @@ def print_report(report: Report, console: Console | None = None) -> None:
     _checks(out, report)
     if not users(report):
         return
-    _blocks(out, [*filter(None, [forecast_table(report)]), *holdback_section(report).blocks])
+    _blocks(out, [*filter(None, [forecast_table(report)]), *holdback.section(report).blocks])
     _guardrails(out, report)
     _pooled(out, report)
     if by_arm(report) and treatments(report):
         _comparisons(out, report)
-    _blocks(out, dropped_section(report).blocks)
+    _blocks(out, dropped.section(report).blocks)
     _remarks(out, report)
 
 

@@ -87,11 +87,12 @@ Block = Paragraph | TableBlock | Figure | Facts | Group
 
 @dataclass(frozen=True)
 class Section:
-    """A part of the page. One with no blocks is not shown."""
+    """A part of the page, which opens on a click if folded. One with no blocks is not shown."""
 
     anchor: str
     title: str
     blocks: Sequence[Block] = ()
+    folded: bool = True
 
 
 def note(text: str, *, legend: bool = False) -> Paragraph:

@@ -1,12 +1,13 @@
-"""Whether the data can be trusted."""
+"""What is said of the checks on the data."""
 
 from armwise.render.numbers import p_value
-from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, TableBlock
 from armwise.render.text import sentence
 from armwise.results.report import Check, Report
 
 # These say what the verdict limited or left out, which matters even when they pass.
 _ALWAYS_SHOWN = ("unreadable_rows", "outliers", "currencies", "amounts")
+
+
 # It also says what was assumed where every row was read.
 _TITLES = {"unreadable_rows": "Reading the files"}
 
@@ -52,36 +53,3 @@ def check_tally(report: Report) -> str:
     results = [check.ok for check in report.checks.values()]
     words = {False: "failed", True: "passed", None: "could not be judged"}
     return ", ".join(f"{results.count(ok)} {word}" for ok, word in words.items() if ok in results)
-
-
-def checks_section(report: Report) -> Section:
-    """Notable checks in the open, each with what to do, and the rest one click away."""
-    notable = notable_checks(report)
-    others = {name: check for name, check in report.checks.items() if name not in notable}
-    blocks: list[Block] = []
-    if report.checks:
-        blocks.append(Paragraph(f"These test the data itself: {check_tally(report)}."))
-    folded = len(others) > 3
-    if shown := notable if folded else notable | others:
-        blocks.append(_table(report, shown))
-    if folded:
-        blocks.append(
-            Group("The other checks" if notable else "Each check", [_table(report, others)], True)
-        )
-    return Section("checks", "Checks", blocks)
-
-
-_STATUS = {
-    True: Cell("passed", tone="good"),
-    False: Cell("failed", tone="bad"),
-    None: Cell("not judged", tone="neutral"),
-}
-
-
-def _table(report: Report, checks: dict[str, Check]) -> TableBlock:
-    rows = []
-    for name, check in checks.items():
-        to_do = advice(report, check)
-        found = Cell(finding(check), to_do and f"What to do: {to_do}", coded=True)
-        rows.append([Cell(check_title(name)), _STATUS[check.ok], found])
-    return TableBlock(["Check", "Result", "Finding"], rows)

@@ -1,64 +1,31 @@
-"""How the result came about: since last week, over time, look by look, and against the plan."""
+"""The effect as users came in, the looks, and the result against what was expected."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Block, Cell, Figure, Group, Paragraph, Section, TableBlock
 from armwise.render.outline.checks import check_title
-from armwise.render.outline.comparisons import FEW_ARMS, per_arm
+from armwise.render.outline.comparisons import per_arm
 from armwise.render.outline.readings import (
     arm_look,
     contenders,
-    effect_of,
     limited_effect,
     plotted,
-    users,
 )
-from armwise.render.outline.summary import VERDICTS, WITHDRAWN, verdict_tag
 from armwise.render.plots import Axis, IntervalBar, Series, interval_plot, line_plot
 from armwise.render.plots.axes import spread
 from armwise.render.text import listed, shorten
 from armwise.results.decision import Look
-from armwise.results.effects import Estimate
 from armwise.results.report import Report
 
+ORDER = 140
 _MOST_OPEN_LOOKS = 6
 
 
-def last_week_section(report: Report) -> Section:
-    """The verdict, the users and the primary effect, a week ago and now."""
-    before, blocks = report.last_week, list[Block]()
-    if before is not None:
-        withdrawn = report.decision.withdrawn
-        was = WITHDRAWN if withdrawn and withdrawn <= before.as_of else VERDICTS[before.verdict][0]
-        now, _ = verdict_tag(report)
-        moved = f"is still “{now}”" if was == now else f"went from “{was}” to “{now}”"
-        new = users(report) - before.users
-        joined = plural(new, "more user") if new else "nobody new"
-        verdict = "In a week," if report.design == "holdback" else f"The verdict {moved}, and"
-        blocks.append(Paragraph(f"{verdict} {joined} entered."))
-        rows = [[Cell("Users"), *(Cell(numbers.count(n)) for n in (before.users, users(report)))]]
-        if (primary := report.metrics.get(report.primary)) and not report.blind:
-            for arm in contenders(report):
-                present = (
-                    primary.limited.effects[arm] if primary.limited else effect_of(primary, arm)
-                )
-                both = before.effects.get(arm, Estimate()), present
-                changes = [units.change(report, primary, estimate) for estimate in both]
-                name = Cell(f"Change in {report.primary}", f"{arm}, all users so far")
-                rows.append([name, *(Cell(*change) for change in changes)])
-        titles = ["", numbers.day(before.as_of), numbers.day(report.as_of)]
-        table = TableBlock(titles, rows, numeric=(1, 2))
-        blocks.append(table if len(rows) <= FEW_ARMS + 1 else Group("By arm", [table], True))
-    return Section("last-week", "Since last week", blocks)
-
-
-def over_time_section(report: Report) -> Section:
-    """The effect as users came in, the looks, and the result against what was expected."""
+def section(report: Report) -> Section:
     shown = not report.blind and report.primary in report.metrics
     effect = _effect_over_time(report) if shown else []
     expected = _against_expectation(report) if shown else []

@@ -1,15 +1,16 @@
-"""The small print: what is missing, and how the numbers were made."""
+"""The rules that were fixed before the start, and the statistics."""
 
 from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Cell, Section, TableBlock
-from armwise.render.outline.comparisons import introduced
 from armwise.render.outline.readings import alpha, treatments, under_earlier_rule
 from armwise.render.text import listed, sentence
 from armwise.results.decision import Rule
 from armwise.results.report import Report
 
+ORDER = 410
+BEFORE_ANY_USER = True
 _RULES: dict[Rule, str] = {
     "daily_looks": (
         "A look each midnight UTC, with O'Brien-Fleming bounds (Lan-DeMets alpha spending): early "
@@ -40,21 +41,7 @@ _FORECAST = (
 )
 
 
-def left_out_section(report: Report) -> Section:
-    """The metrics for which the app sends nothing, and what to send."""
-    names: dict[str, list[str]] = {}
-    for name, advice in report.left_out.items():
-        names.setdefault(advice, []).append(name)
-    rows = [
-        [Cell(", ".join(some)), Cell(sentence(advice), coded=True)]
-        for advice, some in names.items()
-    ]
-    tables = [TableBlock(["Metric", "What it needs"], rows)] if rows else []
-    return Section("left-out", "Metrics left out", introduced("The log cannot give these.", tables))
-
-
-def method_section(report: Report) -> Section:
-    """The rules that were fixed before the start, and the statistics."""
+def section(report: Report) -> Section:
     false_alarms = (
         "Where the arms do not differ and the data is sound, the chance of a verdict that they "
         f"do is at most {numbers.exact_percent(alpha(report))}."

@@ -1,4 +1,4 @@
-"""How far the primary effect holds: across segments, across analyses, and against a holdout."""
+"""Statistical beside systematic error."""
 
 from armwise.render import numbers
 from armwise.render.outline import units
@@ -11,52 +11,17 @@ from armwise.render.outline.blocks import (
     Paragraph,
     Section,
     TableBlock,
-    note,
 )
-from armwise.render.outline.comparisons import change_title, introduced, lift_bars, per_arm, reasons
-from armwise.render.outline.readings import Reading, arm_look, contenders, limited_effect, reading
+from armwise.render.outline.comparisons import introduced, lift_bars, per_arm
+from armwise.render.outline.readings import Reading, arm_look, contenders, limited_effect
 from armwise.render.plots import Axis, Series, line_plot
-from armwise.results.effects import Effect, Estimate
+from armwise.results.effects import Estimate
 from armwise.results.report import MetricResult, Report, Uncertainty
 
-
-def segments_section(report: Report) -> Section:
-    """The primary effect by the attributes that the plan names."""
-
-    def blocks_of(arm: str) -> list[Block]:
-        primary = report.metrics[report.primary]
-        effects = [segment.effects.get(arm, Effect()) for segment in report.segments]
-        found = [(effect, reading(report, primary, arm, effect)) for effect in effects]
-        names = [f"{segment.attribute}: {segment.value}" for segment in report.segments]
-        rows = [
-            [
-                Cell(name),
-                Cell(numbers.count(segment.users)),
-                Cell(*units.change(report, primary, effect)),
-                Cell(plot=bar),
-                Cell(read.words, tone=read.tone),
-                Cell(numbers.p_value(effect.p_adjusted)),
-            ]
-            for name, segment, (effect, read), bar in zip(
-                names, report.segments, found, lift_bars(found), strict=True
-            )
-        ]
-        titles = ["Segment", "Users", change_title(report), "", "Reading", "Adjusted p"]
-        gaps = reasons(zip(names, (effect.reason for effect in effects), strict=True))
-        return [TableBlock(titles, rows, numeric=(1, 2, 5)), *map(note, gaps)]
-
-    shown = report.segments and not report.blind and report.primary in report.metrics
-    intro = (
-        f"The change in {report.primary} within each group that the plan named. A "
-        "clear change in one group and none in another does not show that they differ: see if the "
-        "bars overlap."
-    )
-    blocks = per_arm(report, contenders(report), blocks_of) if shown else []
-    return Section("segments", "Segments", introduced(intro, blocks))
+ORDER = 300
 
 
-def uncertainty_section(report: Report) -> Section:
-    """Statistical beside systematic error."""
+def section(report: Report) -> Section:
     shown = not report.blind and report.primary in report.metrics
     arms = [arm for arm in contenders(report) if shown and arm in report.uncertainty]
     intro = (
@@ -65,35 +30,6 @@ def uncertainty_section(report: Report) -> Section:
     )
     blocks = per_arm(report, arms, lambda arm: _errors(report, arm))
     return Section("uncertainty", "Statistical and systematic error", introduced(intro, blocks))
-
-
-def bought_anyway_section(report: Report) -> Section:
-    """How much of the revenue that follows a click was no gain."""
-    found = {} if report.blind else report.bought_anyway
-    rows = [
-        [
-            Cell(arm),
-            Cell(numbers.percent(result.share)),
-            Cell(numbers.interval(result.interval, numbers.percent)),
-        ]
-        for arm, result in found.items()
-    ]
-    titles = ["Arm", "Bought anyway", f"{units.level(report)} interval"]
-    blocks: list[Block] = [TableBlock(titles, rows, numeric=(1, 2))] if rows else []
-    blocks += map(note, reasons((arm, result.reason) for arm, result in found.items()))
-    ends = [end for result in found.values() for end in result.interval or ()]
-    if any(not 0 <= end <= 1 for end in ends):
-        blocks.append(
-            note(
-                "Above 100%, the arm earned less than showing nothing. Below 0%, it gained more "
-                "than its clicks are credited with."
-            )
-        )
-    intro = (
-        "Revenue that follows a click on a recommendation is not all gain. Users who were shown "
-        "nothing reveal what share of it would have been spent regardless."
-    )
-    return Section("bought-anyway", "Would have been bought anyway", introduced(intro, blocks))
 
 
 def _errors(report: Report, arm: str) -> list[Block]:

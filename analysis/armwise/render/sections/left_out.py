@@ -1,0 +1,20 @@
+"""The metrics for which the app sends nothing, and what to send."""
+
+from armwise.render.outline.blocks import Cell, Section, TableBlock
+from armwise.render.outline.comparisons import introduced
+from armwise.render.text import sentence
+from armwise.results.report import Report
+
+ORDER = 400
+
+
+def section(report: Report) -> Section:
+    names: dict[str, list[str]] = {}
+    for name, advice in report.left_out.items():
+        names.setdefault(advice, []).append(name)
+    rows = [
+        [Cell(", ".join(some)), Cell(sentence(advice), coded=True)]
+        for advice, some in names.items()
+    ]
+    tables = [TableBlock(["Metric", "What it needs"], rows)] if rows else []
+    return Section("left-out", "Metrics left out", introduced("The log cannot give these.", tables))
