@@ -7,10 +7,10 @@ from armwise.lazy import exports
 
 if TYPE_CHECKING:
     from armwise import offline
-    from armwise.reporting.api import report
+    from armwise.reporting.api import report, users
     from armwise.reporting.compare import compare
 
-__all__ = ["InputError", "compare", "offline", "report"]
+__all__ = ["InputError", "compare", "offline", "report", "users"]
 
 __getattr__ = exports(
     __name__,
@@ -18,5 +18,6 @@ __getattr__ = exports(
         "compare": "armwise.reporting.compare",
         "offline": "armwise.offline",
         "report": "armwise.reporting.api",
+        "users": "armwise.reporting.api",
     },
 )

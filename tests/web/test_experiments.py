@@ -15,7 +15,7 @@ NEEDS |= {f"/v1/{name}": "app" for name in SEGMENT}
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.handler.__name__)
 def test_each_route_takes_its_own_key_and_the_admins(service, route):
     if route.path.startswith(("/v1/experiments", "/v1/placements", "/v1/metrics", "/v1/catalogue")):
-        needed = "read" if route.method == "GET" else "admin"
+        needed = "read" if route.method == "GET" and not route.path.endswith("/users") else "admin"
     else:
         needed = "app" if route.path.startswith("/ofrep") else NEEDS.get(route.path)
     path = route.path.format(key="absent", name="absent")

@@ -15,8 +15,9 @@ _FORMULA = r"'*[=+\-@ \t\r\n]|(?s:.*)[ \t\r\n]$"
 _REWRITTEN = r"(?:0[0-9]+|[0-9]{12,}|[0-9]+(?:[.,/:eE+\-]+[0-9]+)+)$"
 # Readers take an apostrophe off the text that this matches.
 GUARDED = f"{_FORMULA}|'*{_REWRITTEN}"
+NEEDS_GUARD = f"{_FORMULA}|'+{_REWRITTEN}"
 
-_needs_guard = re.compile(f"{_FORMULA}|'+{_REWRITTEN}").match
+_needs_guard = re.compile(NEEDS_GUARD).match
 _needs_guard_to_return = re.compile(GUARDED).match
 
 

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -24,11 +24,16 @@ from armwise.model.events import EVENT_TYPES
 from armwise.model.experiment import Experiment
 from armwise.queries.choice import choose_engine
 from armwise.queries.source import EventLog
-from armwise.reporting.build import build_report
+from armwise.reporting.build import assess, build_report
 from armwise.reporting.given_time import given_time
+from armwise.reporting.question import Asked
 from armwise.results.report import Report
 
+if TYPE_CHECKING:
+    import pandas
+
 Events = Source | Sequence[Source] | EventLog
+Names = str | Sequence[str]
 ExperimentSource = Definition | FilePath | Mapping[str, Any]
 
 
@@ -37,6 +42,8 @@ def report(
     events: Events,
     as_of: datetime | str | None = None,
     *,
+    by: Names = (),
+    metrics: Names = (),
     mapping: MappingSource = None,
     engine: str = "duckdb",
     spark_master: str | None = None,
@@ -44,13 +51,39 @@ def report(
     """An experiment's report at a moment, by default the end of the events.
 
     `experiment` is a definition, the path of its file or a dict of its fields. `events` is a path,
-    a pandas, Polars or Arrow table, or a list of those. `mapping`, a file or a dict, says how to
-    read a table that is not in Armwise's form. `engine` is "duckdb" or "spark". With no
-    `spark_master`, Spark is the one that runs in this process, or else a local one.
+    a pandas, Polars or Arrow table, or a list of those. `by` names breakdowns, such as "placement",
+    and `metrics` what they show. `mapping`, a file or a dict, says how to read a table that is not
+    in Armwise's form. `engine` is "duckdb" or "spark". With no `spark_master`, Spark is the one
+    that runs in this process, or else a local one.
     """
+    asked = Asked(by=_names(by), metrics=_names(metrics))
     defined, moment = experiment_of(experiment), None if as_of is None else moment_of(as_of)
     chosen = choose_engine(engine, spark_master)
-    return build_report(defined, event_log(events, mapping), moment, engine=chosen)
+    return build_report(defined, event_log(events, mapping), moment, asked=asked, engine=chosen)
+
+
+def users(
+    experiment: ExperimentSource,
+    events: Events,
+    as_of: datetime | str | None = None,
+    *,
+    by: Names = (),
+    metrics: Names = (),
+    mapping: MappingSource = None,
+) -> "pandas.DataFrame":
+    """One row for each person: their arm, entry and segments, and their part in each metric.
+
+    The arguments are those of `report`. `by` adds the columns that those breakdowns rest on.
+    """
+    asked = Asked(by=_names(by), metrics=_names(metrics), users=True)
+    defined, moment = experiment_of(experiment), None if as_of is None else moment_of(as_of)
+    table = assess(defined, event_log(events, mapping), moment, asked=asked).users
+    assert table is not None
+    return table.to_pandas()
+
+
+def _names(given: Names) -> list[str]:
+    return [given] if isinstance(given, str) else list(map(str, given or ()))
 
 
 def experiment_of(source: ExperimentSource) -> Experiment:

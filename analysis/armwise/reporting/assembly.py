@@ -1,8 +1,10 @@
 """Puts a report together from a study of its log."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 import msgspec
+import pyarrow as pa
 
 from armwise.metrics import needs
 from armwise.metrics.catalogue import retention
@@ -14,14 +16,17 @@ from armwise.queries.moments import ALL_AS_ONE_ARM
 from armwise.queries.observed import JudgedMetrics
 from armwise.queries.scope import moment
 from armwise.queries.study import Study
-from armwise.reporting import breakdowns, checks, side_by_side
-from armwise.reporting.breakdowns import WEEK
+from armwise.reporting import checks, primary_views, side_by_side
+from armwise.reporting.breakdowns.api import Breakdowns
+from armwise.reporting.breakdowns.choosing import Cuts
 from armwise.reporting.by_arm import MetricByArm, read
 from armwise.reporting.holdout import REVENUE_AND_ATTRIBUTED, bought_anyway
 from armwise.reporting.items import recommended
 from armwise.reporting.judging import judge
 from armwise.reporting.limits import limits
 from armwise.reporting.metric_rows import ByArm, value_of
+from armwise.reporting.primary_views import WEEK
+from armwise.reporting.question import Asked, QuestionError
 from armwise.reporting.selection import select_metrics
 from armwise.reporting.table import VARIETY, blind_table, open_table, retention_curve
 from armwise.reporting.uncertainty import uncertainty
@@ -54,7 +59,13 @@ class Assembly:
     """Measures the table and takes the looks when made, and the rest as the report's parts ask."""
 
     def __init__(
-        self, study: Study, experiment: Experiment, record: Record, prior: Prior | None
+        self,
+        study: Study,
+        experiment: Experiment,
+        record: Record,
+        prior: Prior | None,
+        asked: Asked,
+        blind_others: Collection[str],
     ) -> None:
         self.as_of, self.split = moment(study.scope.as_of), experiment.design != "interleave"
         self.is_holdback, self.prior = experiment.design == "holdback", prior
@@ -69,7 +80,8 @@ class Assembly:
         metrics = [*(m for m in chosen.shown if m.statistic not in VARIETY), *self._diagnostics()]
         has_slates = needs.SLATES in chosen.inventory.met
         judged = JudgedMetrics.of(chosen.judged, paired=not self.split, has_slates=has_slates)
-        self.users = study.tally([*metrics, *chosen.coming], judged)
+        cuts = Cuts(study, self.experiment, chosen, asked, blind_others)
+        self.users = study.tally([*metrics, *chosen.coming, *cuts.to_tally()], judged)
         with self.users.choose() as everyone:
             self.table = everyone.measure(metrics, mature_by=study.scope.end)[0]
             self.limits = limits(everyone, chosen.judged)
@@ -83,9 +95,10 @@ class Assembly:
             stand_in=pool(self.table.get(retention(0).name, {}).values()),
         )
         self.blind = self.judgement.blind
+        self.breakdowns = study.enter_context(Breakdowns(self.users, self.experiment, cuts))
 
     def _diagnostics(self) -> list[Metric]:
-        """What the checks and the breakdowns measure beside the table."""
+        """What the checks and the other views measure beside the table."""
         found = [_ACTIVITY, *filter(None, [self.before])] if self.split else []
         if needs.CLICKS in self.chosen.inventory.met:
             found.append(UNMATCHED_CLICKS)
@@ -132,27 +145,43 @@ class Assembly:
             metrics=metrics,
             left_out=self.chosen.left_out,
             decision=self.judgement.decision,
+            by=self.breakdowns.asked,
             retention_curve=retention_curve(metrics),
             last_week=self._last_week(),
             dropped=side_by_side.dropped_arms(
                 self.users, experiment, rules, [] if self.blind else self.chosen.judged
             ),
         )
-        if self.blind or first is None:
+        if first is None:
             return report
+        if self.blind:
+            return msgspec.structs.replace(report, breakdowns=self.breakdowns.blind())
+        sound = self.split and report.decision.verdict != "invalid"
+        found = self.breakdowns.findings() if sound else []
         whole = self._as_judged(primary) if primary.name in self.limits else self._read(primary)
         return msgspec.structs.replace(
             report,
             worth=worth(self.users, experiment, self.chosen, self.judgement, self.prior),
             recommended=recommended(self.users, experiment),
-            segments=breakdowns.segments(self.users, experiment, primary),
-            over_time=breakdowns.over_time(self.users, whole, first),
+            findings=found,
+            breakdowns=self.breakdowns.shown(found),
+            segments=self.breakdowns.segments(primary),
+            over_time=primary_views.over_time(self.users, whole, first),
             uncertainty=self._uncertainty() if self.split else {},
             bought_anyway=bought_anyway(experiment, self.table),
             holdback=side_by_side.holdback(self.users, experiment, rules, self.chosen.judged, first)
             if self.is_holdback
             else None,
         )
+
+    def users_table(self) -> pa.Table:
+        """One row for each person."""
+        if self.blind:
+            raise QuestionError(
+                f"{self.experiment.key} is blind, and its users' rows would show each arm's "
+                "outcome: wait for the verdict, or unblind it"
+            )
+        return self.breakdowns.table(self.chosen.shown)
 
     def _metrics(self) -> dict[str, MetricResult]:
         seen = self._read(SLATES_SEEN).arms
@@ -234,7 +263,9 @@ class Assembly:
             return found
         shown = self.entrants.first and not self.blind
         halves = (
-            breakdowns.halves(self.users, self.experiment, self.chosen.primary) if shown else None
+            primary_views.halves(self.users, self.experiment, self.chosen.primary)
+            if shown
+            else None
         )
         return found | {"fading": checks.fading(halves, blind=self.blind)}
 
@@ -280,7 +311,7 @@ class Assembly:
         entered = self.users.now.users(Subset(entered_by=then - then.resolution))
         effects = {}
         if not self.blind:
-            effects = breakdowns.up_to(
+            effects = primary_views.up_to(
                 self.users, self.experiment, self.chosen.primary, then
             ).estimates()
         verdict = self.judgement.verdict_at(then)
@@ -292,7 +323,7 @@ class Assembly:
         cutoff = {primary.name: cutoffs_so_far(rules, self.as_of)[primary.name]}
         others: dict[str, ByArm] = {
             one.choice: read(experiment, primary, one.measure(rules, self.users.now, cutoff)).arms
-            for one in breakdowns.variations(rules, self.entrants, self.judgement.doubts)
+            for one in primary_views.variations(rules, self.entrants, self.judgement.doubts)
         }
         if primary.name in self.limits:
             others["with no limit on extreme users"] = self._read(primary).arms

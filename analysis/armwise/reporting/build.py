@@ -44,12 +44,15 @@ def build_report(
     log: EventLog,
     as_of: datetime | None,
     *,
+    asked: Asked = NOTHING_MORE,
     limits: Limits | None = None,
     rejected: int | None = None,
     engine: OpenEngine = open_duckdb,
 ) -> Report:
     """The report of an experiment that has no record, so that its looks are replayed."""
-    return assess(experiment, log, as_of, limits=limits, rejected=rejected, engine=engine).report
+    return assess(
+        experiment, log, as_of, asked=asked, limits=limits, rejected=rejected, engine=engine
+    ).report
 
 
 def assess(
@@ -67,6 +70,7 @@ def assess(
 ) -> Assessment:
     """The report at a moment, or with None at the end of the events.
 
+    `blind_others` are the keys of experiments whose outcomes must not show through this one's.
     `rejected` is how many events the service refused, if that is known. Several reports can share
     events that are open already, and `limits` and `engine` are then not used.
     """
@@ -81,8 +85,9 @@ def assess(
         at = min(wanted, now)
         before = (record or Record()).until(at)
         with opened.study(ReportScope.of(experiment, at), spans) as study:
-            assembly = Assembly(study, experiment, before, prior)
+            assembly = Assembly(study, experiment, before, prior, asked, blind_others)
             report = with_added_marked(assembly.report(rejected), experiment)
+            users = assembly.users_table() if asked.users else None
     if isinstance(events, EventLog) and (unreadable := checks.unreadable_rows(events.problems)):
         report.checks["unreadable_rows"] = unreadable
     if at < wanted:
@@ -90,7 +95,7 @@ def assess(
     if as_of is None and now - at > SETTLING:
         report.checks["log_ends"] = checks.as_of_the_end(at)
     news = news_in(assembly.judgement, before, experiment, present=now - at < _PRESENT)
-    return Assessment(report, news)
+    return Assessment(report, news, users)
 
 
 def _end_of_export(events: Events, experiment: Experiment, now: datetime) -> datetime:

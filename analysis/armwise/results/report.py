@@ -210,6 +210,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     decision: Decision
     worth: dict[str, Worth] = {}
     findings: list[Finding] = []
+    # The cuts that were asked for. With none, `breakdowns` has the usual ones.
+    by: list[str] = []
     breakdowns: dict[str, Breakdown] = {}
     recommended: Recommended | None = None
     segments: list[Segment] = []

@@ -8,12 +8,8 @@ from urllib.parse import urlencode
 import typer
 
 from armwise.errors import InputError
-from armwise_service.cli.service_client import Client
-from armwise_service.web.transfer_limits import FILE_TYPE, MAX_SECONDS, MAX_UPLOAD_BYTES
-
-# A little longer than the service waits for its own command, so that its reason arrives.
-_WAIT_SECONDS = MAX_SECONDS + 60
-_PIECE_BYTES = 2**16
+from armwise_service.cli.service_client import LONG_WAIT, Client
+from armwise_service.web.transfer_limits import FILE_TYPE, MAX_UPLOAD_BYTES
 
 
 def _not_blank(url: str | None) -> str | None:
@@ -46,23 +42,12 @@ def upload_events(url: str, data: Path, file: Path, *, dry_run: bool) -> bytes:
     path = "/v1/archive/import?dry_run=true" if dry_run else "/v1/archive/import"
     headers = {"Content-Type": FILE_TYPE, "Content-Length": str(size)}
     with file.open("rb") as body:
-        response = client.send("POST", path, "admin", body, headers, _WAIT_SECONDS)
+        response = client.send("POST", path, "admin", body, headers, LONG_WAIT)
     client.decoded(response, dict)
     return response.data
 
 
 def download_events(url: str, data: Path, format: str, types: Sequence[str]) -> Iterator[bytes]:
     """The service's export, piece by piece. One that breaks off ends in an InputError."""
-    import urllib3
-
-    client = Client.connect(url, data, "admin")
-    path = f"/v1/archive/export?{urlencode({'format': format, 'type': types}, doseq=True)}"
-    with client.send("GET", path, "admin", wait_seconds=_WAIT_SECONDS, stream=True) as response:
-        if response.headers.get("Content-Type") != FILE_TYPE:
-            raise client.not_armwise(response)
-        try:
-            yield from response.stream(_PIECE_BYTES)
-        except urllib3.exceptions.HTTPError:
-            raise InputError(
-                "the export broke off before its end: run it again, or see the service's log"
-            ) from None
+    query = urlencode({"format": format, "type": types}, doseq=True)
+    return Client.connect(url, data, "admin").download(f"/v1/archive/export?{query}")

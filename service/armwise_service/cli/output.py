@@ -35,3 +35,10 @@ def progress(doing: str) -> Iterator[Callable[[str], None]]:
 
     with Console(stderr=True).status(Text(doing)) as status:
         yield lambda text: status.update(Text(text))
+
+
+def tell(text: str) -> None:
+    """Say something beside the output, on standard error."""
+    from armwise.render.text import plain
+
+    print(f"armwise: {plain(text)}", file=sys.stderr)

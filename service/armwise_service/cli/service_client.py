@@ -3,16 +3,19 @@
 import getpass
 import os
 import socket
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO, Self, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import msgspec
 import typer
 
 from armwise.errors import InputError
+from armwise.reporting.question import NOTHING_MORE, Asked
 from armwise_service.keys import Role, key_file, keys_in_environment, keys_in_file, variable
 from armwise_service.settings import DEFAULT_URL, as_url
+from armwise_service.web.transfer_limits import FILE_TYPE, MAX_SECONDS
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse
@@ -23,6 +26,9 @@ if TYPE_CHECKING:
     from armwise_service.assignment.overview import PlacementOverview
 
 _TIMEOUT_SECONDS = 30
+# A little longer than the service waits for its own command, so that its reason arrives.
+LONG_WAIT = MAX_SECONDS + 60
+_PIECE_BYTES = 2**16
 
 UrlOption = Annotated[
     str | None,
@@ -81,11 +87,33 @@ class Client:
 
         return self._call("GET", _path(key), Experiment)
 
-    def report(self, key: str) -> "Report":
-        """The worker's latest report."""
+    def report(self, key: str, asked: Asked = NOTHING_MORE) -> "Report":
+        """The worker's latest report or, with breakdowns, one that is made for the question."""
         from armwise.results.report import Report
 
-        return self._call("GET", f"{_path(key)}/report", Report)
+        path = f"{_path(key)}/report"
+        if not asked.by:
+            return self._call("GET", path, Report)
+        response = self.send("GET", f"{path}?{_query(asked)}", "read", wait_seconds=LONG_WAIT)
+        return self.decoded(response, Report)
+
+    def users(self, key: str, asked: Asked, format: str) -> Iterator[bytes]:
+        """One row for each of an experiment's users."""
+        return self.download(f"{_path(key)}/users?format={format}&{_query(asked)}")
+
+    def download(self, path: str) -> Iterator[bytes]:
+        """A file, piece by piece. One that breaks off ends in an InputError."""
+        import urllib3
+
+        with self.send("GET", path, "admin", wait_seconds=LONG_WAIT, stream=True) as response:
+            if response.headers.get("Content-Type") != FILE_TYPE:
+                raise self.not_armwise(response)
+            try:
+                yield from response.stream(_PIECE_BYTES)
+            except urllib3.exceptions.HTTPError:
+                raise InputError(
+                    "the export broke off before its end: run it again, or see the service's log"
+                ) from None
 
     def put(self, experiment: "Experiment", based_on: int | None) -> "Experiment":
         """Store a definition, if the service still has that revision, or for None none at all."""
@@ -197,6 +225,10 @@ def author() -> str:
         except (KeyError, OSError):  # a container's user may have no name
             name = socket.gethostname()
     return quote(name.strip(), safe="@ +")[:100]
+
+
+def _query(asked: Asked) -> str:
+    return urlencode({"by": asked.by, "metric": asked.metrics}, doseq=True)
 
 
 def _path(key: str, collection: str = "experiments") -> str:

@@ -22,6 +22,7 @@ from armwise_service.telemetry.traffic import Traffic
 from armwise_service.web.bodies import BodyReader
 from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.exposures import Recorder
+from armwise_service.web.questions import Questions
 from armwise_service.web.reload_signal import ReloadSignal
 from armwise_service.web.transfers import Transfers
 
@@ -50,6 +51,7 @@ class Runtime:
         self.bodies = BodyReader(client_seconds)
         # That folder is private, all workers of this `serve` share it, and it goes when they do.
         self.transfers = Transfers(settings, metrics / "transfers")
+        self.questions = Questions(settings, metrics / "questions")
         self.reload_signal = reload_signal
         load_crawler_list()
         self.programme = Programme({}, {})

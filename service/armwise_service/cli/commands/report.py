@@ -1,36 +1,37 @@
 """`armwise report`: the weekly report, from the service's data, from its URL or from files."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from datetime import UTC, datetime
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from armwise.errors import InputError
 from armwise_service.cli.mapping_options import MAPPING_OPTIONS, GetMapping, with_mapping
-from armwise_service.cli.output import JsonFlag, print_json, progress
+from armwise_service.cli.output import JsonFlag, print_json, progress, tell
+from armwise_service.cli.question_options import (
+    AsOfOption,
+    ByOption,
+    MetricOption,
+    moment_given,
+    question,
+)
+from armwise_service.cli.reports_from_data import Options, from_data
 from armwise_service.cli.service_client import Client, UrlOption
 from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings, variable
 
 if TYPE_CHECKING:
-    from armwise.model.experiment import Experiment
+    from armwise.reporting.question import Asked
     from armwise.results.report import Report
 
 app = typer.Typer()
 
 # Each experiment's key, with the work that gives its report.
 Jobs = Mapping[str, Callable[[], "Report"]]
-# The `engine` and `limits` that reports are made with.
-Options = Mapping[str, Any]
-
-# Seconds to wait for the outbox to empty, and for the cache, before going without the cache.
-_WAIT = 1.0
 
 
 @app.command()
@@ -44,12 +45,9 @@ def report(
         list[str] | None,
         typer.Argument(metavar="KEY", help="The experiments. Default: all but the archived."),
     ] = None,
-    as_of: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TIME", help="A date (00:00 UTC) or time. Default: now, or the end of --events."
-        ),
-    ] = None,
+    by: ByOption = None,
+    metrics: MetricOption = None,
+    as_of: AsOfOption = None,
     as_json: JsonFlag = False,
     out: Annotated[
         Path | None,
@@ -87,18 +85,18 @@ def report(
     Reads the data folder, a service at --url, or --experiment and --events.
     """
     keys = list(dict.fromkeys(keys or []))
-    moment = None if as_of is None else _moment(as_of)
+    moment, asked = moment_given(as_of), question(by, metrics)
     options = partial(_options, context, engine, spark_master, memory_mb)
     source: AbstractContextManager[Jobs]
     from_files = bool(experiment or events or _given(context, "COMMANDLINE", *MAPPING_OPTIONS))
     if from_files:
         source = nullcontext(
-            _from_files(context, experiment, events or [], mapping, keys, moment, options())
+            _from_files(context, experiment, events or [], mapping, keys, moment, asked, options())
         )
     elif url and _means_the_service(context, moment):
-        source = nullcontext(_from_service(Client.connect(url, settings.data, "read"), keys))
+        source = nullcontext(_from_service(Client.connect(url, settings.data, "read"), keys, asked))
     else:
-        source = _from_data(settings, keys, moment, options())
+        source = _from_data(settings, keys, moment, asked, options())
 
     reports, failures = _run(source, out, None if from_files else settings.data)
     if not as_json:
@@ -108,20 +106,11 @@ def report(
     elif reports:
         print_json(reports[0])
     if out:
-        _tell(f"wrote {out / 'index.html'}")
+        tell(f"wrote {out / 'index.html'}")
     for key, error in failures.items():
-        _tell(f"no report for {key}: {_cause(error)}")
+        tell(f"no report for {key}: {_cause(error)}")
     if failures:
         raise typer.Exit(2 if all(isinstance(e, InputError) for e in failures.values()) else 1)
-
-
-def _moment(text: str) -> datetime:
-    from armwise.reporting.api import moment_of
-
-    moment = moment_of(text, "--as-of")
-    if moment > datetime.now(UTC):
-        _tell("--as-of is in the future: reporting as of now")
-    return moment
 
 
 def _given(context: typer.Context, how: str, *names: str) -> list[str]:
@@ -166,6 +155,7 @@ def _from_files(
     get_mapping: GetMapping,
     words: Sequence[str],
     moment: datetime | None,
+    asked: "Asked",
     options: Options,
 ) -> Jobs:
     mapping = get_mapping()
@@ -182,12 +172,12 @@ def _from_files(
     # A shell expands `--events *.csv` so that all files but the first arrive as plain words.
     more = [word for word in words if word != experiment.key or Path(word).is_file()]
     log = partial(event_log, [*events, *more], mapping)
-    return {experiment.key: lambda: build_report(experiment, log(), moment, **options)}
+    return {experiment.key: lambda: build_report(experiment, log(), moment, asked=asked, **options)}
 
 
-def _from_service(client: Client, keys: Sequence[str]) -> Jobs:
+def _from_service(client: Client, keys: Sequence[str], asked: "Asked") -> Jobs:
     wanted = keys or [experiment.key for experiment in client.experiments()]
-    return {key: partial(client.report, key) for key in wanted}
+    return {key: partial(client.report, key, asked) for key in wanted}
 
 
 @contextmanager
@@ -195,54 +185,11 @@ def _from_data(
     settings: Settings,
     keys: Sequence[str],
     moment: datetime | None,
+    asked: "Asked",
     options: Options,
 ) -> Iterator[Jobs]:
-    from armwise.incremental.cache import locked
-    from armwise.queries.duck import open_duckdb
-    from armwise_service.archive.report_events import ReportEvents, drop_unneeded
-    from armwise_service.archive.reporting import make_report
-    from armwise_service.archive.snapshot import require_data, snapshot
-    from armwise_service.log.outbox import Outbox
-
-    def job(experiment: "Experiment", events: ReportEvents) -> "Report":
-        if on_duckdb:
-            made = events.report(experiment, moment)
-        else:
-            made = make_report(taken, experiment, moment, **options)
-        if made.unrecorded:
-            _tell(f"what is new in {experiment.key} is not on record, as {made.unrecorded}")
-        return made.report
-
-    require_data(settings)
-    on_duckdb, limits = options["engine"] is open_duckdb, options["limits"]
-    with ExitStack() as lock:
-        cache = None
-        # The cache is of the present, and holds no event that is still in the outbox.
-        if on_duckdb and not moment and Outbox(settings.outbox_folder, 0).empties_within(_WAIT):
-            cache = lock.enter_context(locked(settings.cache_folder, _WAIT))
-        with snapshot(settings, keys=keys, with_outbox=cache is None) as taken:
-            shown = [one for one in taken.experiments if keys or not one.archived]
-            for key in (key for key in taken.expired if not taken.defined[key].archived):
-                _tell(f"{key} is left out, as --keep-days has deleted its events")
-            with suppress(OSError):
-                drop_unneeded(taken, cache)
-            # Those from the cache come first, as the worker may be waiting for it.
-            with ReportEvents(taken, shown, cache, limits) as events:
-                done = {k: _done(partial(job, e, events)) for k, e in events.cached.items()}
-            lock.close()
-            rest = [experiment for experiment in shown if experiment.key not in done]
-            with ReportEvents(taken, rest, None, limits) as events:
-                yield {e.key: done.get(e.key) or partial(job, e, events) for e in shown}
-
-
-def _done(job: Callable[[], "Report"]) -> Callable[[], "Report"]:
-    """Run a job now. What this returns gives its report, or raises its error."""
-    result: Future[Report] = Future()
-    try:
-        result.set_result(job())
-    except Exception as error:
-        result.set_exception(error)
-    return result.result
+    with from_data(settings, keys, moment, asked, options) as jobs:
+        yield {key: partial(lambda job: job().report, job) for key, job in jobs.items()}
 
 
 def _run(
@@ -292,9 +239,3 @@ def _print(reports: Sequence["Report"], failures: Mapping[str, Exception]) -> No
 
 def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-
-
-def _tell(text: str) -> None:
-    from armwise.render.text import plain
-
-    print(f"armwise: {plain(text)}", file=sys.stderr)

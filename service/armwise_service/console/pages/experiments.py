@@ -7,6 +7,7 @@ import msgspec
 from flask import Blueprint, abort, request, send_file
 from werkzeug import Response
 
+from armwise.errors import InputError
 from armwise.model.experiment import Experiment
 from armwise.render.formats import FORMATS
 from armwise.render.html import report_body
@@ -16,8 +17,10 @@ from armwise_service.console import overview
 from armwise_service.console.commands import offered
 from armwise_service.console.definition import definition_sections, history_table
 from armwise_service.console.rendering import aside, page
+from armwise_service.console.selector import offered_cuts, selected_report
 from armwise_service.console.state import all_experiments, experiment_or_404, runtime
 from armwise_service.experiments.outcome import who_gets_what
+from armwise_service.web.error_replies import RefusalError
 
 pages = Blueprint("experiments", __name__)
 
@@ -50,10 +53,17 @@ def report(key: str) -> Response:
     if experiment.state == "draft":
         return definition(key)
     latest, stamp = reports.all().get(key), reports.stamps().get(key)
+    refusal = None
+    try:
+        latest = selected_report(key) or latest
+    except (InputError, RefusalError) as error:
+        refusal = str(error)
     return _tab(
         "report",
         experiment,
         report=latest,
+        cuts=offered_cuts(experiment),
+        refusal=refusal,
         body=aside(lambda: report_body(latest)) if latest and users(latest) else None,
         failure=runtime().storage.report_statuses.of(key).failure,
         is_behind=stamp is not None and stamp.revision < experiment.revision,
@@ -81,7 +91,8 @@ def download(key: str, extension: str) -> Response:
     latest = runtime().storage.reports.all().get(key)
     if latest is None or extension not in FORMATS:
         abort(404)
-    return _file(aside(lambda: FORMATS[extension](latest)), f"{key}.{extension}")
+    shown = selected_report(key) or latest
+    return _file(aside(lambda: FORMATS[extension](shown)), f"{key}.{extension}")
 
 
 @pages.get("/experiments/<key>/definition.json")

@@ -1,4 +1,4 @@
-"""Definitions, their states and their reports. An experiment's ETag is its revision."""
+"""Definitions and their states. An experiment's ETag is its revision."""
 
 import json
 from collections.abc import Callable
@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from armwise.errors import InputError
 from armwise.model.definition import Key
 from armwise.model.experiment import Experiment
-from armwise.results.report import Report
 from armwise_service.experiments import lifecycle
 from armwise_service.experiments.edit_history import undone_by
 from armwise_service.experiments.resume_warning import resume_warnings
@@ -75,16 +74,6 @@ def get_experiment(call: Call, key: str) -> Reply:
     """Show a definition with its state and history, in a form that PUT takes back."""
     call.runtime.refresh()
     return _shown(call.runtime.assigner(key).experiment)
-
-
-def get_report(call: Call, key: str) -> Reply:
-    """Give the worker's latest report."""
-    call.runtime.refresh()
-    call.runtime.assigner(key)
-    report = call.runtime.storage.reports.json(key)
-    if report is None:
-        raise RefusalError(404, f"{key!r} has no report yet: wait, or see that the worker runs")
-    return Reply(report)
 
 
 def put_experiment(call: Call, key: str) -> Reply:
@@ -268,7 +257,6 @@ ROUTES = (
         query={"all": bool},
     ),
     _read(_ONE, get_experiment, replies={200: Experiment}),
-    _read(f"{_ONE}/report", get_report, replies={200: Report}),
     _write(
         "PUT",
         _ONE,

@@ -1,5 +1,6 @@
 """Import and export, for a machine that reaches neither the log nor the archive."""
 
+from collections.abc import Callable, Generator
 from typing import Any, Literal, get_args
 
 from armwise.errors import InputError
@@ -22,13 +23,18 @@ def import_events(call: Call) -> Reply:
 def export_events(call: Call) -> Reply:
     """Give every event once. An export that fails on the way ends without its last chunk."""
     query = _query(call, format=get_args(_Format), type=tuple(EVENT_TYPES))
+    [format, *_] = query["format"] or ["jsonl"]
+    types = sorted(set(query["type"]))
+    return file_reply(call, lambda: call.runtime.transfers.export_events(format, types))
+
+
+def file_reply(call: Call, pieces: Callable[[], Generator[bytes]]) -> Reply:
+    """A file in chunks, so that one that breaks off lacks its last."""
     if call.environ["SERVER_PROTOCOL"] == "HTTP/1.0":
         raise RefusalError(
             505, "over HTTP/1.0 half an export would pass for a whole one: have the proxy use 1.1"
         )
-    [format, *_] = query["format"] or ["jsonl"]
-    pieces = call.runtime.transfers.export_events(format, sorted(set(query["type"])))
-    return Reply(pieces, headers={"Cache-Control": "no-store"}, content_type=FILE_TYPE)
+    return Reply(pieces(), headers={"Cache-Control": "no-store"}, content_type=FILE_TYPE)
 
 
 def _query(call: Call, **choices: tuple[str, ...]) -> dict[str, list[str]]:

@@ -1,7 +1,15 @@
-{# Some `columns` of the users' rows, once for each of some other experiments that they are in. #}
-SELECT p.uid, p.arm, p.entered, o.experiment, o.arm AS other_arm{% for name in columns %}, p.{{ name }}{% endfor %}
+{# Some `columns` of the users' rows, with their arm in each of some other experiments. #}
+SELECT
+    p.uid, p.arm, p.entered{% for name in columns %}, p.{{ name }}{% endfor %}
+    {% for _ in experiments %}, o.other_{{ loop.index0 }}{% endfor %}
 
 FROM {{ chosen }} AS p
-JOIN {{ other_arms }} AS o ON p.uid = o.uid
-WHERE o.experiment IN ({{ experiments | map("text") | join(", ") }})
-ORDER BY p.uid, o.experiment
+LEFT JOIN (
+    SELECT uid
+        {% for key in experiments %}
+        , MIN(CASE WHEN experiment = {{ key | text }} THEN arm END) AS other_{{ loop.index0 }}
+        {% endfor %}
+    FROM {{ other_arms }}
+    GROUP BY uid
+) AS o ON p.uid = o.uid
+ORDER BY p.uid

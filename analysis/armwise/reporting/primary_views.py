@@ -1,4 +1,4 @@
-"""The primary effect seen in other ways: by segment, over time, and under other choices.
+"""The primary effect seen in other ways: over time, and under other choices.
 
 Extreme users are limited throughout, as for the verdict.
 """
@@ -8,24 +8,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-import msgspec
-
 from armwise.metrics.metric import Metric
 from armwise.metrics.quantities import DAY
 from armwise.model.experiment import Experiment
 from armwise.queries.inventory import Entrants
 from armwise.queries.moments import Choice, Groups, Measured
 from armwise.queries.scope import ReportScope, micros, moment
-from armwise.queries.study import Tallied, segment_groups
+from armwise.queries.study import Tallied
 from armwise.reporting.by_arm import MetricByArm, read
-from armwise.results.report import Segment, TimePoint
-from armwise.stats import Moments, holm
+from armwise.results.report import TimePoint
+from armwise.stats import Moments
 from armwise.verdict import Rules, Subset
 from armwise.verdict.doubts import Doubt
 from armwise.verdict.variations import Variation
 
 WEEK = timedelta(days=7)
-MAX_SEGMENT_VALUES = 10
 _MAX_POINTS = 30
 
 
@@ -116,28 +113,3 @@ def _quantiles_up_to(users: Tallied, metric: Metric, points: Sequence[int]) -> l
 def _points(scope: ReportScope, first_entry: int) -> tuple[int, ...]:
     step = DAY * math.ceil((scope.end - first_entry) / DAY / _MAX_POINTS)
     return tuple(range(first_entry // DAY * DAY + step, scope.end, step))
-
-
-def segments(users: Tallied, experiment: Experiment, primary: Metric) -> list[Segment]:
-    """The effect by each attribute of the first exposure, with Holm's correction over them all."""
-    cuts: list[tuple[str, str, MetricByArm]] = []
-    for attribute in experiment.plan.segments:
-        with users.choose() as everyone:
-            groups = segment_groups(everyone, attribute, MAX_SEGMENT_VALUES)
-            found = everyone.measure([primary], groups, limited=True, mature_by=users.scope.end)
-        in_order = sorted(found, key=lambda value: (value in ("(other)", "(none)"), value))
-        cuts += [(attribute, value, read(experiment, primary, found[value])) for value in in_order]
-    effects = [reading.effects() for _, _, reading in cuts]
-    adjusted = iter(holm([effect.p for by_arm in effects for effect in by_arm.values()]))
-    return [
-        Segment(
-            attribute=attribute,
-            value=value,
-            users=reading.users,
-            effects={
-                arm: msgspec.structs.replace(effect, p_adjusted=next(adjusted))
-                for arm, effect in by_arm.items()
-            },
-        )
-        for (attribute, value, reading), by_arm in zip(cuts, effects, strict=True)
-    ]

@@ -1,0 +1,64 @@
+"""A metric on only some of the lists or items, such as `ctr` in the cart."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from armwise.metrics.metric import Metric
+from armwise.metrics.quantities import Formula, Pooled, Quantity, Tally, tallies_in
+
+# Gives the part of a tally that falls into some lists, or None if its rows come from no list.
+Narrow = Callable[[Tally], Tally | None]
+
+_FROM_A_LIST = ("slates", "clicks", "clicked", "scores", "traits")
+
+
+def where(tally: Tally, condition: str) -> Tally:
+    """The tally of those of its rows that also meet a condition."""
+    return replace(tally, where=f"({tally.where}) AND {condition}")
+
+
+def in_lists(condition: str) -> Narrow:
+    """To the lists whose `placement` and `model` meet a condition."""
+    return lambda tally: where(tally, condition) if tally.rows in _FROM_A_LIST else None
+
+
+def at_positions(first: int, *, and_later: bool = False) -> Narrow:
+    """To one position in the lists, counted from 1."""
+
+    def narrow(tally: Tally) -> Tally | None:
+        if tally.rows in ("clicks", "clicked"):
+            return where(tally, f"rank {'>=' if and_later else '='} {first}")
+        if (tally.rows, tally.how, tally.value) != ("slates", "sum", "size"):
+            return None
+        reaching = where(tally, f"size >= {first}")
+        if and_later:
+            return replace(reaching, value=f"size - {first - 1}")
+        return replace(reaching, how="count", value="1")
+
+    return narrow
+
+
+def narrowed(metric: Metric, narrow: Narrow) -> Metric | None:
+    """None if the metric counts anything that cannot be narrowed."""
+    given = {"numerator": metric.numerator, "denominator": metric.denominator}
+    given["among"] = metric.among
+    tallies = [tally for part in given.values() if part for tally in tallies_in(part)]
+    parts = {tally: narrow(tally) for tally in tallies if tally.follows_entry}
+    if None in parts.values():
+        return None
+
+    def within(quantity: Quantity) -> Quantity:
+        if isinstance(quantity, Formula):
+            return Formula(quantity.sql, tuple(map(within, quantity.parts)))
+        if isinstance(quantity, Pooled):
+            return replace(quantity, of=within(quantity.of))
+        return parts.get(quantity) or quantity
+
+    return replace(
+        metric,
+        numerator=within(metric.numerator),
+        denominator=metric.denominator and within(metric.denominator),
+        among=metric.among and within(metric.among),
+        # Events from before a user's entry are not traced to their lists.
+        covariate=metric.covariate if metric.of_slates else None,
+    )

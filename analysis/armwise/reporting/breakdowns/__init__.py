@@ -1,0 +1,1 @@
+"""Metrics in parts of a test: by placement, segment, week, or the arms of another test."""

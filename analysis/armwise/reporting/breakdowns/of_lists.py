@@ -1,0 +1,108 @@
+"""Cuts by where and how lists were shown. A user can be in several parts of one."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from armwise.metrics.catalogue import SLATES
+from armwise.metrics.metric import Metric
+from armwise.metrics.narrowing import Narrow, at_positions, in_lists, narrowed
+from armwise.metrics.quantities import Tally, formula, sql_text
+from armwise.queries.moments import Measured
+from armwise.reporting.breakdowns.cuts import NONE, OTHER, Columns, Kind, People, parts_columns
+
+MOST_VALUES = 20
+
+_ITEMS_SHOWN = replace(SLATES, how="sum", value="size")
+
+
+@dataclass(frozen=True)
+class ListCut:
+    """A metric of lists counts only a part's lists. Any other is of the users who saw one."""
+
+    by: str
+    parts: Mapping[str, Narrow]
+    kind: Kind | None = None
+    # Narrowed, it is above 0 for the users who were shown a part.
+    shown: Tally = SLATES
+
+    def narrows(self, metric: Metric) -> bool:
+        """Whether each part has its own share of what the metric counts."""
+        return all(narrowed(metric, narrow) for narrow in self.parts.values())
+
+    def all_metrics(self, metrics: Sequence[Metric]) -> list[Metric]:
+        """All that `measure` takes from the rows, part by part."""
+        every = [one for own in self._metrics_of([self._seen, *metrics]).values() for one in own]
+        return [replace(one, name=str(number)) for number, one in enumerate(every)]
+
+    def measure(
+        self, people: People, metrics: Sequence[Metric], *, limited: bool = False
+    ) -> dict[str, Measured]:
+        """All parts in one pass. One that nobody was shown is left out."""
+        every, end, measured = self.all_metrics(metrics), people.scope.end, {}
+        found = iter(
+            people.having(every).measure(every, limited=limited, mature_by=end)[0].values()
+        )
+        for value in self.parts:
+            seen, part = next(found), {metric.name: next(found) for metric in metrics}
+            if any(arm.total for arm in seen.values()):
+                measured[value] = part
+        return measured
+
+    def describes(self, metric: Metric, value: str) -> bool:
+        """The app chooses the placement, but an arm can bring more users to one."""
+        return self.kind != "placement" or not self.narrows(metric)
+
+    def columns(self, people: People, metrics: Sequence[Metric]) -> Columns:
+        """Each part's metrics."""
+        rows = people.having(self.all_metrics(metrics))
+        parts = self._metrics_of([replace(metric, covariate=None) for metric in metrics])
+        return Columns(
+            rows,
+            {
+                f"{name}[{self.by}:{value}]": sql
+                for value in self.measure(people, metrics)
+                for name, sql in parts_columns(people, rows, parts[value]).items()
+            },
+        )
+
+    @property
+    def _seen(self) -> Metric:
+        return Metric(name="seen", about="", numerator=self.shown, covariate=None)
+
+    def _metrics_of(self, metrics: Sequence[Metric]) -> dict[str, list[Metric]]:
+        return {
+            value: [narrowed(one, narrow) or self._among_viewers(one, narrow) for one in metrics]
+            for value, narrow in self.parts.items()
+        }
+
+    def _among_viewers(self, metric: Metric, narrow: Narrow) -> Metric:
+        viewers = narrow(self.shown)
+        assert viewers
+        both = metric.among and formula("LEAST({0}, {1})", viewers, metric.among)
+        return replace(metric, among=both or viewers)
+
+
+def by_field(name: Literal["placement", "model"], lists: Sequence[Mapping[str, Any]]) -> ListCut:
+    """The commonest values of a field of impressions. `lists` are the rows of `list_names`."""
+    counts = Counter[str | None]()
+    for row in lists:
+        counts[row[name]] += row["n"]
+    values = sorted((v for v in counts if v is not None), key=lambda v: (-counts[v], v))
+    common = sorted(values[:MOST_VALUES])
+    conditions = {value: f"{name} = {sql_text(value)}" for value in common}
+    if len(values) > len(common):
+        conditions[OTHER] = f"{name} NOT IN ({', '.join(map(sql_text, common))})"
+    if None in counts:
+        conditions[NONE] = f"{name} IS NULL"
+    parts = {value: in_lists(condition) for value, condition in conditions.items()}
+    return ListCut(name, parts, "placement" if name == "placement" else None)
+
+
+def by_position(cutoff: int) -> ListCut:
+    """Each of the first positions, and all later ones together."""
+    last = min(cutoff, MOST_VALUES)
+    parts = {str(position): at_positions(position) for position in range(1, last + 1)}
+    parts[f"{last + 1}+"] = at_positions(last + 1, and_later=True)
+    return ListCut("position", parts, shown=_ITEMS_SHOWN)

@@ -1,0 +1,73 @@
+"""From the moments of each part to the report's `breakdowns`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from armwise.metrics.metric import Metric
+from armwise.model.experiment import Experiment
+from armwise.queries.moments import Measured
+from armwise.reporting.breakdowns.cuts import Cut
+from armwise.reporting.by_arm import MetricByArm, read
+from armwise.reporting.metric_rows import described, value_of
+from armwise.reporting.table import open_table
+from armwise.results.report import Breakdown, MetricResult, Value
+from armwise.stats import holm, pool
+
+_WOULD_SHOW_AN_ARM = "hidden while the test is blind, as it could show one arm's outcome"
+
+
+@dataclass(frozen=True)
+class MeasuredCut:
+    """Some metrics in each part of a cut."""
+
+    cut: Cut
+    metrics: Sequence[Metric]
+    parts: Mapping[str, Measured]
+
+
+def open_breakdowns(experiment: Experiment, cuts: Sequence[MeasuredCut]) -> dict[str, Breakdown]:
+    """Each metric's p is corrected by Holm's method, over all parts of all cuts and all arms."""
+    found: dict[str, Breakdown] = {one.cut.by: {} for one in cuts}
+    for cut, value, reading in _readings(experiment, cuts):
+        name = reading.metric.name
+        result = open_table(experiment, [reading], {})[name]
+        if cut.describes(reading.metric, value):
+            result = replace(result, role="describes")
+        found[cut.by].setdefault(value, {})[name] = result
+    parts = [part for breakdown in found.values() for part in breakdown.values()]
+    for name in {name for part in parts for name in part}:
+        by_arm = [part[name].effects or {} for part in parts if name in part]
+        adjusted = iter(holm([effect.p for effects in by_arm for effect in effects.values()]))
+        for effects in by_arm:
+            effects |= {arm: replace(e, p_adjusted=next(adjusted)) for arm, e in effects.items()}
+    return found
+
+
+def blind_breakdowns(experiment: Experiment, cuts: Sequence[MeasuredCut]) -> dict[str, Breakdown]:
+    """Values over all arms together, but none for a part that could stand for an arm."""
+    found: dict[str, Breakdown] = {one.cut.by: {} for one in cuts}
+    for cut, value, reading in _readings(experiment, cuts):
+        hidden = cut.describes(reading.metric, value)
+        found[cut.by].setdefault(value, {})[reading.metric.name] = _pooled(reading, hidden=hidden)
+    return found
+
+
+def _readings(
+    experiment: Experiment, cuts: Sequence[MeasuredCut]
+) -> Iterator[tuple[Cut, str, MetricByArm]]:
+    for one in cuts:
+        for value, part in one.parts.items():
+            yield from ((one.cut, value, read(experiment, metric, part)) for metric in one.metrics)
+
+
+def _pooled(reading: MetricByArm, *, hidden: bool) -> MetricResult:
+    experiment, metric = reading.experiment, reading.metric
+    arms = sum(moments.value is not None for moments in reading.arms.values())
+    if hidden or arms == 1 or metric.statistic != "ratio":
+        value = Value(n=0, mean=None, reason=_WOULD_SHOW_AN_ARM)
+    else:
+        value = value_of(pool(reading.arms.values()))
+    primary = experiment.plan.primary_for(experiment.design)
+    return described(metric, primary, experiment.plan.guardrails, pooled=value)
