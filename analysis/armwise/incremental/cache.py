@@ -47,6 +47,7 @@ class StoredEvents:
 
     files: Sequence[ArchivedFile]
     recent: Sequence[pa.Table] = ()
+    catalogue: pa.Table | None = None
 
     def log(self, spans: Collection[Spans]) -> EventLog:
         """The files of the days that any of the spans name."""
@@ -54,7 +55,7 @@ class StoredEvents:
         for file in self.files:
             if _covers(spans, file.type, file.day):
                 paths.setdefault(file.type, []).append(file.local())
-        return EventLog(tables=self.recent, files=paths)
+        return EventLog(tables=self.recent, files=paths, catalogue=self.catalogue)
 
 
 @contextmanager
@@ -108,7 +109,7 @@ class Cache:
             except (OSError, duckdb.Error, pa.ArrowException):
                 # As on a full disk. Reports do not need the cache.
                 self.clear()
-                yield Events(engine, lambda: engine.load(events.log(spans), {}))
+                yield Events(engine, lambda: engine.load(events.log(spans), {}), events.catalogue)
                 return
             engine.expect(index.events)
             yield _CachedEvents(engine, events, spans, index, self._rows)
@@ -145,7 +146,7 @@ class _CachedEvents(Events):
         folder: Path,
     ) -> None:
         whole = [one for one in spans if not _lacks_events(index, one)]
-        super().__init__(engine, lambda: engine.load(events.log(whole), {}))
+        super().__init__(engine, lambda: engine.load(events.log(whole), {}), events.catalogue)
         self._duckdb, self._index, self._folder, self._spans = engine, index, folder, spans
         self._fetch = partial(SomePeople, engine, index)
         self._latest: tuple[tuple[int, ...], SomePeople | None] = ((), None)
@@ -170,7 +171,7 @@ class _CachedEvents(Events):
             whole = partial(self.run, scope, spans)
             try:
                 with IncrementalStudy(
-                    self._duckdb, target, whole, stored, news, self._fetch
+                    self._duckdb, target, whole, stored, news, self._fetch, self._listed_items
                 ) as study:
                     yield study
                     self._store(study, stored)

@@ -74,8 +74,9 @@ class IncrementalStudy(Study):
         stored: StoredRows,
         news: SomePeople | None,
         fetch: Callable[[Sequence[Hashes], Collection[str]], SomePeople],
+        listed_items: Result,
     ) -> None:
-        super().__init__(engine, target.scope, all_events)
+        super().__init__(engine, target.scope, all_events, listed_items)
         self._target, self._stored, self._fetch = target, stored, fetch
         self._reading = self.enter_context(ExitStack())
         self._reading.enter_context(stored.opened())
@@ -89,7 +90,8 @@ class IncrementalStudy(Study):
     @cached_property
     def _now(self) -> Run:
         assert self._news
-        return self.enter_context(self._news.people.now.run(self.scope, self._target.spans))
+        run = self.enter_context(self._news.people.now.run(self.scope, self._target.spans))
+        return run.using(self.items.on_demand)
 
     def per_person(self, depends_on: str, make: Callable[[Run], Tables]) -> Tables:
         key, fresh = key_of(depends_on), dict[str, Result]()

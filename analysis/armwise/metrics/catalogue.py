@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from armwise.metrics import needs
+from armwise.metrics.items import OF_ITEMS
 from armwise.metrics.metric import Metric, Need
 from armwise.metrics.quantities import DAY, Pooled, Tally, formula, per, sql_text
 from armwise.ranking import ERROR_MEASURES, LIST_MEASURES
@@ -185,6 +186,7 @@ ONLINE = (
         of_slates=True,
         needs=(needs.SLATES,),
     ),
+    *OF_ITEMS,
 )
 
 _MEAN_LATENCY = Metric(

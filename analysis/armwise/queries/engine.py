@@ -68,6 +68,9 @@ class Engine(Protocol):
     def explaining_failures(self) -> AbstractContextManager[None]:
         """Inside it, a failure that the user can mend is an InputError."""
 
+    def hold(self, name: str, rows: pa.Table) -> Result:
+        """Keep rows from Arrow as a table."""
+
     def table(self, name: str, sql: str) -> int:
         """Keep a query's rows under a new name. Gives their number."""
 

@@ -6,9 +6,11 @@ from datetime import datetime
 from functools import cached_property, partial
 from typing import Self
 
+import pyarrow as pa
+
 from armwise.model.plan import Plan
 from armwise.queries.duck import open_duckdb
-from armwise.queries.engine import Engine, OpenEngine, Result
+from armwise.queries.engine import NOTHING, Engine, OpenEngine, Result
 from armwise.queries.run import Run
 from armwise.queries.scope import ReportScope, micros, moment
 from armwise.queries.source import EventLog, Limits, Span
@@ -33,19 +35,28 @@ def open_events(
 class Events:
     """`load` gives each type's events, and is called when they are first needed."""
 
-    def __init__(self, engine: Engine, load: Callable[[], Mapping[str, Result]]) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        load: Callable[[], Mapping[str, Result]],
+        catalogue: pa.Table | None = None,
+    ) -> None:
         self.engine = engine
-        self._load = load
+        self._load, self._catalogue = load, catalogue
         self._shared: dict[int, Run] = {}
 
     @classmethod
     def of(cls, engine: Engine, log: EventLog, spans: Spans | None = None) -> Self:
         """The events of a log."""
-        return cls(engine, partial(engine.load, log, spans or {}))
+        return cls(engine, partial(engine.load, log, spans or {}), log.catalogue)
 
     @cached_property
     def _logs(self) -> dict[str, Result]:
         return {f"log_{kind}": events for kind, events in self._load().items()}
+
+    @cached_property
+    def _listed_items(self) -> Result:
+        return self.engine.hold("listed_items", self._catalogue) if self._catalogue else NOTHING
 
     def run(self, scope: ReportScope, spans: Spans | None = None) -> Run:
         """The graph for one experiment, over the days that `spans` names."""
@@ -53,14 +64,15 @@ class Events:
             everyone = ReportScope(plan=Plan(), as_of=scope.as_of)
             self._shared[scope.as_of] = Run(self.engine, self._logs, scope=everyone, spans={})
         shared = self._shared[scope.as_of]
-        return Run(self.engine, self._logs, shared, scope=scope, spans=spans or {})
+        given = self._logs | {"listed_items": self._listed_items}
+        return Run(self.engine, given, shared, scope=scope, spans=spans or {})
 
     @contextmanager
     def study(self, scope: ReportScope, spans: Spans | None = None) -> Iterator[Study]:
         """One experiment's study. Its tables are freed afterwards."""
         with (
             self.engine.explaining_failures(),
-            Study(self.engine, scope, partial(self.run, scope, spans)) as study,
+            Study(self.engine, scope, partial(self.run, scope, spans), self._listed_items) as study,
         ):
             yield study
 

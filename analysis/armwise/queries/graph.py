@@ -11,7 +11,7 @@ from typing import Literal, get_args
 from armwise.metrics.quantities import Rows
 from armwise.model.events import EVENT_TYPES
 
-Stage = Literal["events", "people", "rows", "totals", "moments", "refresh"]
+Stage = Literal["events", "people", "items", "rows", "totals", "moments", "refresh"]
 # A table is kept until no later step reads it, a view is run at each read, and a query's few rows
 # go to Python. A walk is a table of aliases, each followed to the end of its chain.
 Form = Literal["table", "view", "query", "walk"]
@@ -27,6 +27,8 @@ PLAIN_ROWS: dict[Rows, str] = {
     "surveys": "survey",
     "visits": "visit",
 }
+# All that a person's rows can read beside their own events.
+ITEM_TABLES = ("item_facts", "item_traits", "item_sample")
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,19 @@ _PEOPLE = _stage(
          "user_id uid arm entered closes known_at_entry"),
 )
 
+# `listed_items`, the catalogue, is given. So is `facts`, by whoever asks for a digest.
+_ITEMS = _stage(
+    "items",
+    Step("past_span", "view", "entrants", "opens ends"),
+    Step("category_mentions", "view", "once_impression once_conversion", "time item category"),
+    Step("item_facts", "table", "listed_items log_categories", "item title category price"),
+    Step("item_traits", "table", "listed_items past_choices past_categories",
+         "item kind users in_head everyone"),
+    Step("item_sample", "table", "entrants", "one_in"),
+    Step("known_traits", "query", "item_traits", "categorised chosen"),
+    Step("digest", "query", "facts", "n mark"),
+)
+
 _ROWS = _stage(
     "rows",
     *(
@@ -142,7 +157,8 @@ _ROWS = _stage(
          f"{_ROW} is_effect amount shown cross_sell up_sell attributed"),
     Step("credits", "view", "bought clicks clicked", f"{_ROW} team purchase"),
     Step("places", "view", "slates", f"{_ROW} team weight"),
-    Step("traits", "view", "slates", f"{_ROW} …"),
+    Step("traits", "view", "once_impression members item_traits item_sample",
+         f"{_ROW} placement model …"),
     Step("predictions", "view", "shown ratings", f"{_ROW} rating prediction"),
     Step("scores", "view", "bought shown clicks ratings", f"{_ROW} …"),
     Step("other_arms", "table", "exposures", "uid experiment arm later"),
@@ -170,6 +186,9 @@ _TOTALS = _stage(
     Step("item_counts", "table",
          "once_impression once_click once_rating once_conversion members spare_slates",
          "cell item n"),
+    Step("past_choices", "table", "once_click once_rating once_conversion past_span", "item n"),
+    Step("past_categories", "table", "category_mentions past_span", "item category n"),
+    Step("log_categories", "table", "category_mentions", "item category n"),
     Step("event_days", "table", f"person_rows {_TIMELINES}", "arm day age total n"),
 )
 
@@ -194,6 +213,10 @@ _MOMENTS = _stage(
     Step("panel", "query", "chosen", "arm uid taken"),
     Step("catalogue", "query", "item_counts", "items"),
     Step("item_histogram", "query", "item_counts", "arm fold total part items"),
+    Step("item_shares", "table", "item_counts", "arm item own control even odd"),
+    Step("item_overlap", "query", "item_shares", "arm items overlap by_chance"),
+    Step("notable_items", "query", "item_shares listed_items",
+         "arm list item own control size title"),
 )
 
 # `former`, `fresh`, `some_ids` and `fingerprints` are given by whoever runs these.
@@ -218,7 +241,7 @@ _REFRESH = _stage(
 )
 # fmt: on
 
-STEPS = _EVENTS | _PEOPLE | _ROWS | _TOTALS | _MOMENTS | _REFRESH
+STEPS = _EVENTS | _PEOPLE | _ITEMS | _ROWS | _TOTALS | _MOMENTS | _REFRESH
 
 
 def steps_before(

@@ -3,14 +3,15 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Self
 
 from armwise.metrics.catalogue import RANKING_MEASURES
 from armwise.metrics.quantities import Tally
 from armwise.queries.engine import NOTHING, Result, sql_fields
-from armwise.queries.graph import ROWS, STEPS, event_types_behind, steps_before
+from armwise.queries.graph import ITEM_TABLES, ROWS, STEPS, event_types_behind, steps_before
+from armwise.queries.items import digest_of
 from armwise.queries.run import Run
 from armwise.ranking import LIST_MEASURES, ideal_by_count
 
@@ -47,6 +48,8 @@ class WantedTallies:
 
     tallies: ByRows
     timed: ByRows
+    # The tables of items that they read, once those are made.
+    items: Tables = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, tallies: Iterable[Tally], timed: Sequence[Tally] = ()) -> Self:
@@ -78,7 +81,7 @@ class WantedTallies:
         """A run that can make these tallies' rows, and `also` some other steps."""
         unused = [f"tallies_{rows}" for rows in ROWS if rows not in self.tallies]
         unused += [f"timeline_{rows}" for rows in ROWS if rows not in self.timed]
-        return run.using(dict.fromkeys(unused, NOTHING), **self._values(also))
+        return run.using({**dict.fromkeys(unused, NOTHING), **self.items}, **self._values(also))
 
     def _values(self, also: Sequence[str]) -> dict[str, Any]:
         fields = {"clicks": self._fields("clicks", "click")}
@@ -133,6 +136,8 @@ def entrants_of(people: Run) -> Tables:
 def tally(run: Run, wanted: WantedTallies, per_person: PerPerson | None = None) -> PersonRows:
     """The rows of all people in a run's events, or of those that `per_person` stands for."""
     per_person = per_person or (lambda _, make: make(run))
+    of_items, read = run.using(wanted.items), steps_before(wanted.tallies)
+    wanted = replace(wanted, items={step: of_items[step] for step in ITEM_TABLES if step in read})
 
     def orders(people: Run) -> Tables:
         return {"valued_orders": WantedTallies.of([]).branch_of(people)["valued_orders"]}
@@ -148,7 +153,8 @@ def tally(run: Run, wanted: WantedTallies, per_person: PerPerson | None = None) 
         return {name: own[name] for name in kept}
 
     tables = NO_TIMELINES | money | dict(per_person("entrants", entrants_of))
-    depends_on = f"{wanted.columns} in {currency}"
+    digests = [digest_of(of_items, step) for step in wanted.items]
+    depends_on = f"{wanted.columns} in {currency} with {digests}"
     tables |= dict(per_person(depends_on, rows))
     return PersonRows(wanted, tables, currency, currencies, depends_on)
 

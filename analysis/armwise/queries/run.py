@@ -1,6 +1,6 @@
 """Runs steps of the graph on an engine. Every result gets a name of its own."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Any, Self
@@ -13,7 +13,14 @@ from armwise.queries.engine import NOTHING, Engine, Result, new_name, sql_fields
 from armwise.queries.graph import STEPS, Step, steps_before
 from armwise.queries.scope import micros
 from armwise.queries.source import CLOCK_SKEW, HISTORY, REFUND_HISTORY
+from armwise.ranking import traits
 from armwise.verdict import SETTLING
+
+# Past this many users, the traits of lists that are not judged are measured on a sample of them.
+MOST_SAMPLED = 50_000
+
+# Tables by name. A function stands for a step, and is called only if that is read.
+Given = Mapping[str, Result | Callable[[], Result]]
 
 
 class Run:
@@ -22,13 +29,14 @@ class Run:
     def __init__(
         self,
         engine: Engine,
-        given: Mapping[str, Result],
+        given: Given,
         shared: "Run | None" = None,
         **values: Any,
     ) -> None:
         """`shared` makes the steps that are the same for every experiment."""
         self.engine = engine
-        self._results = dict(given)
+        self._results = {name: one for name, one in given.items() if not callable(one)}
+        self._on_demand = {name: one for name, one in given.items() if callable(one)}
         self._shared = shared
         self._values = values
         self._own_tables: set[str] = set()
@@ -45,12 +53,12 @@ class Run:
         """Free its tables."""
         self._drop(list(self._own_tables))
 
-    def branch(self, given: Mapping[str, Result] | None = None, **values: Any) -> "Run":
+    def branch(self, given: Given | None = None, **values: Any) -> "Run":
         """A new run that starts from all that this one has so far. It must be closed itself."""
-        results = self._results | dict(given or {})
+        results = {**self._on_demand, **self._results, **(given or {})}
         return Run(self.engine, results, self._shared, **self._values | values)
 
-    def using(self, given: Mapping[str, Result] | None = None, **values: Any) -> "Run":
+    def using(self, given: Given | None = None, **values: Any) -> "Run":
         """This run with more given tables and values. What that makes is freed with this one."""
         branch = self.branch(given, **values)
         branch._own_tables = self._own_tables
@@ -89,6 +97,8 @@ class Run:
         return self._view(name, self.sql(name, **values))
 
     def _is_at_hand(self, name: str) -> bool:
+        if name not in self._results and name in self._on_demand:
+            self._results[name] = self._on_demand[name]()
         if name not in self._results and self._shared and STEPS[name].shared:
             self._results[name] = self._shared[name]
         return name in self._results
@@ -187,6 +197,9 @@ def _templates(dialect: str) -> jinja2.Environment:
         field=sql_field,
         micros=micros,
         fields_of=sql_fields,
+        judged=lambda scope: [scope.plan.primary, *scope.plan.guardrails],
+        traits=traits,
+        most_sampled=MOST_SAMPLED,
         day=DAY,
         history=micros(HISTORY),
         refund_history=micros(REFUND_HISTORY),

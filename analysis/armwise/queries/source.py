@@ -36,6 +36,8 @@ class EventLog:
     files: Mapping[str, Sequence[str | Path]] = field(default_factory=dict)
     # None for local paths.
     filesystem: "pyarrow.fs.FileSystem | None" = None
+    # The items, as `read_catalogue` gives them.
+    catalogue: "pa.Table | None" = None
     # What was left out or assumed, where the events were read from users' own files.
     problems: Problems = field(default_factory=Problems)
 

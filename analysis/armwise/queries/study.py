@@ -8,13 +8,15 @@ from functools import cached_property, partial
 from typing import Any
 
 from armwise.metrics.metric import Metric, Need
+from armwise.metrics.needs import SLATES
 from armwise.metrics.parts import tallies_of
 from armwise.metrics.quantities import DAY, sql_field, sql_text
 from armwise.model.experiment import Pause
 from armwise.model.plan import Plan
-from armwise.queries.engine import Engine, Result
+from armwise.queries.engine import NOTHING, Engine, Result
 from armwise.queries.graph import STEPS
 from armwise.queries.inventory import Entrants, Inventory, NamedArm, count_entrants, take_inventory
+from armwise.queries.items import ItemTables
 from armwise.queries.moments import Choice, Chosen, Groups, choose
 from armwise.queries.observed import JudgedMetrics, Observed
 from armwise.queries.past import Past
@@ -43,17 +45,25 @@ class Study(ExitStack):
     study that has stored their results need read only the events of the people with news.
     """
 
-    def __init__(self, engine: Engine, scope: ReportScope, all_events: Callable[[], Run]) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        scope: ReportScope,
+        all_events: Callable[[], Run],
+        listed_items: Result = NOTHING,
+    ) -> None:
         super().__init__()
         self.scope = scope
         self._all_events = all_events
+        run = self.enter_context(Run(engine, {"listed_items": listed_items}, scope=scope))
+        self.items = ItemTables(run, self._of_everyone)
         # For the steps that read no event.
-        self.run = self.enter_context(Run(engine, {}, scope=scope))
+        self.run = run.using(self.items.on_demand)
 
     @cached_property
     def whole(self) -> Run:
         """The graph over all events."""
-        return self.enter_context(self._all_events())
+        return self.enter_context(self._all_events()).using(self.items.on_demand)
 
     def per_person(self, depends_on: str, make: Callable[[Run], Tables]) -> Tables:
         """The tables that a function makes of all people."""
@@ -73,7 +83,10 @@ class Study(ExitStack):
 
     def inventory(self, needs: Iterable[Need], most_goals: int) -> Inventory:
         """What the log holds."""
-        return take_inventory(self._read_total, needs, most_goals)
+        found = take_inventory(self._read_total, needs, most_goals)
+        # Without lists, the items are not worth a pass over the log.
+        of_items = self.items.needs_met() if SLATES in found.met else set()
+        return replace(found, met=found.met | of_items)
 
     def entrants(self, pauses: Iterable[Pause] = ()) -> Entrants:
         """Who entered."""
@@ -102,6 +115,11 @@ class Study(ExitStack):
         wanted = WantedTallies.of(everything, [*judged.timed, *samples])
         return Tallied(self, tally(self.run, wanted, self.per_person), judged)
 
+    def _of_everyone(self, step: str) -> Result:
+        if step == "entrants":
+            return self.per_person(step, entrants_of)[step]
+        return self.total(step)
+
     def _read_total(self, step: str, **values: Any) -> list[dict[str, Any]]:
         rows = self.run.engine.fetch(f"SELECT * FROM {self.total(step, **values)}")
         return list(rows.to_pylist())
@@ -120,6 +138,8 @@ class Tallied:
         self.scope, self.currency = study.scope, rows.currency
         self.study, self._run, self.rows, self._judged = study, study.run, rows, judged
         self.now = self._observed(self.scope)
+        # Set by `variety`: the panel's arms, and how often it was shown each item.
+        self.panel: tuple[list[int], Result] | None = None
 
     def choose(
         self, choice: Choice | None = None, metrics: Sequence[Metric] = ()
@@ -139,7 +159,12 @@ class Tallied:
         """Coverage and Gini, given each arm's slates. Pooled, they stand under the first arm."""
         arms = self.scope.arms
         numbered = {arms.index(arm): count for arm, count in slates.items()}
-        count_items, catalogue = self.study.count_items, self.scope.plan.catalogue_size
+        catalogue = self.scope.plan.catalogue_size
+
+        def count_items(panel: Panel) -> Result:
+            self.panel = sorted(numbered), self.study.count_items(panel)
+            return self.panel[1]
+
         with self.choose() as everyone:
             found = variety(everyone.run, numbered, count_items, catalogue, pooled=pooled)
         return {name: {arms[n]: m for n, m in by_arm.items()} for name, by_arm in found.items()}
@@ -160,7 +185,8 @@ class Tallied:
 
     @cached_property
     def _past(self) -> Past:
-        past = Past(self.study.whole, self.scope, self.rows, self._judged.wanted)
+        wanted = replace(self._judged.wanted, items=self.rows.wanted.items)
+        past = Past(self.study.whole, self.scope, self.rows, wanted)
         self.study.callback(past.close)
         return past
 

@@ -67,6 +67,10 @@ class _Spark:
             loaded[kind] = Result(name, self._keep(name, events))
         return loaded
 
+    def hold(self, name: str, rows: pa.Table) -> Result:
+        name = new_name(name)
+        return Result(name, self._keep(name, self._session.createDataFrame(rows.combine_chunks())))
+
     def _keep(self, name: str, rows: DataFrame) -> int:
         kept = rows.localCheckpoint(eager=False, storageLevel=StorageLevel.MEMORY_AND_DISK)
         count = int(_blocks(kept).count())

@@ -1,7 +1,6 @@
 {# How often each item was shown to each `cell` of the panel: its arm times the number of folds, plus
-   its fold. Every other mention of an item is in cell -1, so that one pass also finds the catalogue.
-   An item is known by its fingerprint, which is a fifth quicker to count than its name. #}
-SELECT cell, {{ engine.fingerprint("item") }} AS item, COUNT(*) AS n
+   its fold. Every other mention of an item is in cell -1, so that one pass also finds the catalogue. #}
+SELECT cell, item, COUNT(*) AS n
 FROM (
     SELECT COALESCE(p.cell, -1) AS cell, {{ engine.explode("e.items", "item") }}
     FROM {{ once_impression }} AS e
