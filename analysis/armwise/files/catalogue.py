@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from armwise.errors import InputError
-from armwise.files.names import listed, plural
+from armwise.files.names import plural
 from armwise.files.sql import Stream, connect, query
 from armwise.files.tables import ITEM, Column, Source, Table, read_table
 from armwise.files.tables.cells import first_where
@@ -119,13 +119,15 @@ def read_catalogue_file(source: Source, names: Mapping[str, str] | None = None) 
     """`names` gives the columns of the fields whose names are unusual."""
     names = names or {}
     wanted = {c.name: Column(names[c.name]) if c.name in names else c for c in _COLUMNS}
-    table = _read(source, wanted)
+    item, *others = wanted.values()
+    with _unwrapped(source) as plain:
+        table = read_table(plain, [item], name="the catalogue", optional=others)
     found = {f: table.require(c) if f in names else table.find(c) for f, c in wanted.items()}
     columns = {field: name for field, name in found.items() if name}
     if len(columns) == 1:
         raise InputError(
-            f"{table.name} has no column `title`, `category` or `price`: its columns are "
-            f"{listed(table.columns)}"
+            f"{table.name} has no column `title`, `category` or `price`: rename one, or name it "
+            "as in --title COLUMN"
         )
     notes, blank = list(table.notes), pa.nulls(len(table), pa.string())
     fields = {
@@ -156,13 +158,6 @@ def updated(stored: pa.Table | None, new: pa.Table, now: int, *, replace: bool) 
     _refuse_too_many(after, "with those that it has, the catalogue")
     added, catalogue = changes.get("added", 0), result.drop_columns("change").cast(CATALOGUE_SCHEMA)
     return Updated(catalogue, added, changes.get("changed", 0), before + added - after)
-
-
-def _read(source: Source, wanted: Mapping[str, Column]) -> Table:
-    item, *others = wanted.values()
-    with _unwrapped(source) as plain:
-        table = read_table(plain, [item], name="the catalogue", optional=others)
-    return table
 
 
 @contextmanager

@@ -74,6 +74,13 @@ def explored_slates(
         return _with_instants(run.fetch("explored"), "time").rename_columns({"user_id": "user"})
 
 
+def item_categories(log: EventLog) -> pa.Table:
+    """Each `item` that has a `category`, in the catalogue or else in the log."""
+    with open_events(log) as events:
+        facts = events.run(ReportScope(plan=Plan(), as_of=FOREVER))["item_facts"]
+        return events.engine.fetch(f"SELECT item, category FROM {facts} WHERE category IS NOT NULL")
+
+
 def _with_instants(table: pa.Table, column: str = "entered") -> pa.Table:
     instants = table[column].cast(EVENT_SCHEMA.field("time").type)
     return table.set_column(table.column_names.index(column), column, instants)

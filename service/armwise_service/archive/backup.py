@@ -11,6 +11,7 @@ from armwise.errors import InputError
 from armwise.model.columns import grouped
 from armwise.offline.backtesting.track_record import picks_folder
 from armwise_service.archive.archive import Archive, failures_as_input_errors
+from armwise_service.archive.catalogue import StoredCatalogue
 from armwise_service.archive.last_reports import LastReports, archived_keys, read_archived
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
 from armwise_service.log.reports import Reports, StoredReport
@@ -53,6 +54,7 @@ def _last_reports(settings: Settings) -> dict[str, StoredReport]:
 def _copy(taken: DataSnapshot, reports: dict[str, StoredReport], copy: Settings) -> None:
     source, target = taken.archive, Archive(copy.archive_location)
     source.copy_into(target)
+    StoredCatalogue(source).copy_into(target)
     for paths in taken.events.files.values():
         for path in paths:
             name = str(path).removeprefix(source.place.path(""))

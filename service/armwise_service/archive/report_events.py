@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 
 import duckdb
 import pyarrow as pa
@@ -17,6 +18,7 @@ from armwise.queries.source import EventLog, Limits, spans_read
 from armwise.reporting.question import NOTHING_MORE, Asked, QuestionError
 from armwise_service.archive import reporting
 from armwise_service.archive.archive import Archive
+from armwise_service.archive.catalogue import StoredCatalogue
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
 from armwise_service.settings import Settings
 
@@ -41,6 +43,10 @@ class ReportEvents(ExitStack):
         self._from_cache: Events | None = None
         self._from_files: dict[str, Events] = {}
         self._files_engine = self.enter_context(ExitStack())
+
+    @cached_property
+    def _catalogue(self) -> pa.Table | None:
+        return StoredCatalogue(self._taken.archive).read()
 
     def report(
         self, experiment: Experiment, as_of: datetime | None = None, asked: Asked = NOTHING_MORE
@@ -68,7 +74,8 @@ class ReportEvents(ExitStack):
         if self._cache and experiment.key in self.cached:
             if self._from_cache is None:
                 spans = [spans_read(one, None) for one in self.cached.values()]
-                opening = self._cache.open(self._taken.stored, spans, self._limits)
+                stored = replace(self._taken.stored, catalogue=self._catalogue)
+                opening = self._cache.open(stored, spans, self._limits)
                 self._from_cache = self.enter_context(opening)
             return self._from_cache
         del self._waiting[experiment.key]
@@ -86,7 +93,8 @@ class ReportEvents(ExitStack):
             together = files.union(self._taken.files_of(other))
             if sum(file.size for file in together) <= most:
                 sharing, files = [*sharing, other], together
-        opening = open_events(self._taken.local_log(sharing), limits=self._limits)
+        log = replace(self._taken.local_log(sharing), catalogue=self._catalogue)
+        opening = open_events(log, limits=self._limits)
         events = self._files_engine.enter_context(opening)
         self._from_files = {one.key: events for one in sharing}
 

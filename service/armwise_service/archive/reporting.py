@@ -17,6 +17,7 @@ from armwise.results.record import Record
 from armwise.results.report import Report
 from armwise.stats.shrinkage import Prior
 from armwise_service.archive.blindness import blind_keys
+from armwise_service.archive.catalogue import StoredCatalogue
 from armwise_service.archive.migration import earlier_record
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
 
@@ -51,6 +52,7 @@ def make_report(
         # Spark's machines read the archive themselves.
         is_here = engine is open_duckdb
         events = taken.local_log([experiment]) if is_here else taken.events_of(experiment)
+        events = StoredCatalogue(taken.archive).added_to(events)
     key, records, at = experiment.key, taken.archive.records, as_of or taken.at
     earlier = earlier_record(key, taken.earlier[key]) if key in taken.earlier else Record()
     record = records.of(key).followed_by(earlier)

@@ -1,4 +1,4 @@
-"""Runs `armwise import` and `armwise export` as child processes.
+"""Runs `armwise import`, `export` and `catalogue` as child processes.
 
 A web worker only passes bytes on, so it loads no DuckDB or PyArrow and goes on assigning.
 """
@@ -44,6 +44,20 @@ class Transfers:
         # Always the same name, so that what a killed worker left is overwritten.
         upload = self._folder / "upload.parquet"
         arguments = ["import", str(upload), "--json", *(["--dry-run"] if dry_run else [])]
+        return self._with_upload(_only_parquet(pieces), upload, arguments)
+
+    def import_catalogue(self, pieces: Iterable[bytes], *, replace: bool) -> bytes:
+        """The same for a table of items, in any format."""
+        upload = self._folder / "the body"
+        arguments = ["catalogue", "import", str(upload), "--json", *["--replace"] * replace]
+        return self._with_upload(pieces, upload, arguments)
+
+    def catalogue_summary(self) -> bytes:
+        """It has a turn of its own, so that a reader never holds up an import."""
+        with self._turn("summary", "the catalogue is being read for another request") as lock:
+            return b"".join(self._output(["catalogue", "show", "--json"], lock))
+
+    def _with_upload(self, pieces: Iterable[bytes], upload: Path, arguments: list[str]) -> bytes:
         with self._turn() as lock:
             try:
                 _save(pieces, upload)
@@ -76,15 +90,15 @@ class Transfers:
                 output.close()
 
     @contextmanager
-    def _turn(self) -> Iterator[IO[str]]:
+    def _turn(
+        self, name: str = "lock", busy: str = "another import or export is running"
+    ) -> Iterator[IO[str]]:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (self._folder / "lock").open("w") as lock:
+        with (self._folder / name).open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise RefusalError(
-                    429, "another import or export is running: try again when it has ended"
-                ) from None
+                raise RefusalError(429, f"{busy}: try again when it has ended") from None
             yield lock
 
     def _output(self, arguments: list[str], lock: IO[str]) -> Generator[bytes]:
@@ -133,13 +147,20 @@ class Transfers:
 def _save(pieces: Iterable[bytes], path: Path) -> None:
     # A real thread waits for the disk, so that other requests do not.
     in_thread = gevent.get_hub().threadpool.apply
-    with path.open("w+b", buffering=0) as file:
+    with path.open("wb", buffering=0) as file:
         for piece in pieces:
             if in_thread(_write, (file, piece)) < len(piece):
                 raise RefusalError(507, "the service's temporary folder has no room for the file")
-        file.seek(0)
-        if file.read(len(_PARQUET_MARK)) != _PARQUET_MARK:
-            raise InputError("the body is not Parquet: `armwise import --url` converts other files")
+
+
+def _only_parquet(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The refusal waits for the body's end, or a client that is still sending would miss it."""
+    start = b""
+    for piece in pieces:
+        start = (start + piece[: len(_PARQUET_MARK)])[: len(_PARQUET_MARK)]
+        yield piece
+    if start != _PARQUET_MARK:
+        raise InputError("the body is not Parquet: `armwise import --url` converts other files")
 
 
 def _write(file: IO[bytes], piece: bytes) -> int:

@@ -7,6 +7,8 @@ experiments. Merging files, or erasing someone else, changes the names and leave
 
 Its people go on signing in and sending things back after the stop. Of those days, only an alias's
 first claim counts, and only a refund of an order that was made while it ran.
+
+The catalogue's titles and categories count too, as if they were one more partition.
 """
 
 import hashlib
@@ -40,6 +42,7 @@ _EXPERIMENT = "HASH('experiment', {})"
 _SECOND_OWNER = {"exposure": _EXPERIMENT.format("experiment"), "identify": "HASH(alias)"}
 _ORDER = """HASH('order', "order")"""
 _CLAIM = 'HASH("user", alias)'
+_ITEM = "HASH(item, title, category, is_current)"
 _TIME = "CAST(GREATEST(epoch_us(time), 0) AS UBIGINT)"
 _NONE: Hashes = np.zeros(0, np.uint64)
 # Bounds the memory for finding experiments' people.
@@ -65,8 +68,14 @@ class Fingerprints:
     """For one snapshot. `folder` keeps hashes of the people's ids for the next one."""
 
     def __init__(
-        self, store: KeyValueStore, taken: DataSnapshot, engine: DuckDB, folder: Path
+        self,
+        store: KeyValueStore,
+        taken: DataSnapshot,
+        engine: DuckDB,
+        folder: Path,
+        catalogue: pa.Table | None = None,
     ) -> None:
+        self._catalogue = catalogue
         self._store, self._taken, self._engine, self._folder = store, taken, engine, folder
         self._files: dict[Partition, list[EventFile]] = defaultdict(list)
         for file in taken.files:
@@ -130,6 +139,9 @@ class Fingerprints:
         known: Mapping[str, Mapping[str, _PartitionSum]],
     ) -> dict[str, dict[str, _PartitionSum]]:
         sums: dict[str, dict[str, _PartitionSum]] = {e.key: {} for e in experiments}
+        if experiments and self._catalogue is not None:
+            [rows] = columns_of(self._engine.select(_ITEM, self._catalogue))
+            sums = {key: {"catalogue": _PartitionSum("", int(rows.sum()))} for key in sums}
         for partition, readers in self._readers(experiments, self._partitions):
             name, files = f"{partition.type} {partition.day}", self._digest(partition)
             totals_by_owner = cache(partial(self._totals_by_owner, partition))

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 from msgspec.structs import replace
 
 from armwise.errors import InputError
@@ -16,6 +17,7 @@ from armwise.model.experiment import Experiment
 from armwise.queries.duck import open_duckdb
 from armwise.queries.source import Limits
 from armwise_service.archive.archive import Archive
+from armwise_service.archive.catalogue import StoredCatalogue
 from armwise_service.archive.last_reports import LastReports
 from armwise_service.archive.report_events import ReportEvents, clean_cache, drop_unneeded
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
@@ -82,11 +84,12 @@ class _BatchWork:
                 if taken.changing.isdisjoint(batch.reports):
                     cache = None
                     lock.close()
+                # Before the reports: if an import comes between, the next check finds a change.
+                catalogue = StoredCatalogue(archive).read()
                 made = self._report(taken, cache, last_reports, unrestored)
                 lock.close()
-                self._watch(
-                    taken, [e for e in made if e.start and e.state_at(taken.at) == "stopped"]
-                )
+                stopped = [e for e in made if e.start and e.state_at(taken.at) == "stopped"]
+                self._watch(taken, stopped, catalogue)
 
     def _restore(self, last_reports: LastReports, key: str) -> bool:
         try:
@@ -141,13 +144,15 @@ class _BatchWork:
         self._archive.store_definitions([experiment])
         last_reports.store(experiment.key, StoredReport.of(made.report, experiment.revision))
 
-    def _watch(self, taken: DataSnapshot, just_made: Sequence[Experiment]) -> None:
+    def _watch(
+        self, taken: DataSnapshot, just_made: Sequence[Experiment], catalogue: pa.Table | None
+    ) -> None:
         """Take the fingerprints of stopped experiments' new reports, and compare the others'."""
         batch = self._batch
         if not (just_made or batch.check):
             return
         with open_duckdb(self._limits) as engine:
-            fingerprints = Fingerprints(self._storage.log, taken, engine, self._people)
+            fingerprints = Fingerprints(self._storage.log, taken, engine, self._people, catalogue)
             fingerprints.record(just_made)
             began = time.process_time()
             checked = [e for e in taken.experiments if e.key in batch.check and e.start]

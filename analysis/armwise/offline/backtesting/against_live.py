@@ -6,6 +6,7 @@ from armwise.errors import InputError
 from armwise.model.experiment import Experiment
 from armwise.offline.backtesting.track_record import live_winner
 from armwise.offline.scoring.results import About
+from armwise.ranking.traits import TRAITS
 from armwise.results.backtest import AgainstLive, ArmOutcome, Backtest, Entry, SavedPicks
 from armwise.results.effects import Effect
 from armwise.results.report import Report
@@ -55,7 +56,12 @@ def against_live(
         winner=live_winner(report),
         arms=arms,
         scores=scores,
-        picks={m: _pick(own, about[m]) for m, own in scores.items() if len(own) > 1},
+        # What kind of items an arm shows is no claim that it will win.
+        picks={
+            metric: _pick(own, about[metric])
+            for metric, own in scores.items()
+            if len(own) > 1 and metric.partition("@")[0] not in TRAITS
+        },
     )
 
 

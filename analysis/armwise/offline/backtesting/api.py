@@ -1,13 +1,16 @@
 """`armwise.offline.backtest`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from armwise.errors import InputError
+from armwise.files.catalogue import read_catalogue
 from armwise.files.tables import Source
 from armwise.model.experiment import Experiment
 from armwise.offline.backtesting.against_live import against_live, check_arms, showing_arms
@@ -28,6 +31,8 @@ from armwise.offline.scoring.settings import check_setting
 from armwise.offline.splitting.api import dataset_of, moment_of, size_of, summarise
 from armwise.offline.splitting.methods import folds_of
 from armwise.offline.splitting.scheme import Scheme
+from armwise.queries.extracts import item_categories
+from armwise.queries.source import EventLog
 from armwise.reporting.api import Events, event_log, experiment_of, report
 from armwise.results.backtest import Backtest, Entry, Method
 
@@ -44,6 +49,7 @@ def backtest(
     *,
     events: Events | None = None,
     experiment: Experiment | str | Path | None = None,
+    catalogue: Source | None = None,
     by: Method = "time",
     share: float | None = None,
     folds: int | None = None,
@@ -68,6 +74,7 @@ def backtest(
         events: Armwise's own events, in place of `data`.
         experiment: Score its arms, named in `recommenders`, on the `events` before its start,
             and set that beside its live result.
+        catalogue: A path or a table with each `item` and its `category`, for diversity.
         folds: 5 by default, and 1 for last and leave-one-out.
         metrics: Such as `ndcg@20` and `rmse`. The first ranks the table.
         cutoff: The length of a list, for metrics that give none; 10, or the experiment's.
@@ -82,14 +89,18 @@ def backtest(
     own = {name: load_factory(spec, seed) for name, spec in by_name(recommenders).items()}
     names = Names(user=user, item=item, rating=rating, time=time)
     live, control = None, None
+    # `given_log` keeps the converted files of the events for as long as they are read.
+    log = given_log = EventLog() if events is None else event_log(events)
+    if catalogue is not None:
+        log = replace(given_log, catalogue=read_catalogue(catalogue))
     if experiment is None:
-        dataset = dataset_of(data, events, names, scheme, liked)
+        dataset = dataset_of(data, None if events is None else log, names, scheme, liked)
         if liked is not None and events is None and dataset.interactions.rating is None:
             raise InputError(f"`liked` is for ratings, and {dataset.name} has none")
     else:
         if events is None or data is not None:
             raise InputError("an `experiment` is backtested on its `events`, not on a table")
-        defined, log = experiment_of(experiment), event_log(events)
+        defined = experiment_of(experiment)
         check_arms(defined, own)
         if defined.start is None:
             raise InputError(
@@ -102,8 +113,9 @@ def backtest(
         live = defined, report(defined, log, datetime.now(UTC))
 
     has_ratings = dataset.interactions.rating is not None
-    chosen = Metrics.of(metrics, 10 if cutoff is None else cutoff, has_ratings)
-    result = _run(dataset, scheme, own, chosen, liked, max_users, control, progress)
+    categories = item_categories(log)
+    chosen = Metrics.of(metrics, 10 if cutoff is None else cutoff, has_ratings, bool(categories))
+    result = _run(dataset, scheme, own, chosen, categories, liked, max_users, control, progress)
     if live is None:
         return result
     beside = against_live(live[0], result.recommenders, chosen.about, live[1])
@@ -115,6 +127,7 @@ def _run(
     scheme: Scheme,
     own: Mapping[str, Factory],
     metrics: Metrics,
+    categories: pa.Table,
     liked: float | None,
     max_users: int | None,
     reference: str | None,
@@ -131,7 +144,7 @@ def _run(
         contestants[name] = Contestant(factory, "baseline")
         usual = name if baseline == usual else usual
 
-    contest, sizes = Contest(data, contestants, metrics, liked), []
+    contest, sizes = Contest(data, contestants, metrics, liked, categories), []
     for number, fold in enumerate(folds_of(data, scheme), 1):
         sizes.append(size_of(fold))
         test = _sample(fold.test, max_users, np.random.default_rng([scheme.seed, number]))

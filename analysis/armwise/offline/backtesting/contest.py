@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from armwise.errors import InputError
 from armwise.offline.backtesting.answers import Conduct, ask_for_lists, ask_for_predictions
+from armwise.offline.backtesting.list_traits import score_traits
 from armwise.offline.backtesting.scores import Metrics, Scorer, pooled, score_of
 from armwise.offline.recommenders.calling import Trained
 from armwise.offline.recommenders.interactions import Interactions
@@ -34,7 +36,9 @@ class Contest:
         contestants: Mapping[str, Contestant],
         metrics: Metrics,
         liked: float | None,
+        categories: pa.Table,
     ) -> None:
+        self._categories = categories
         self._data, self._contestants, self._metrics = data, contestants, metrics
         self._scorer = Scorer(data, metrics, liked)
         self._conduct = {name: Conduct() for name in contestants}
@@ -49,7 +53,7 @@ class Contest:
         """Train and score everyone on one fold."""
         hidden = self._scorer.pairs(test)
         hopeful = self._scorer.with_something_relevant(hidden)
-        users = hopeful.users.to_pylist() if self._metrics.of_lists else []
+        users = hopeful.users.to_pylist() if self._metrics.list_length else []
         self.lists += len(users)
         self.cold_lists += sum(user not in train.user_index for user in users)
         tallies: dict[str, dict[str, UserScores]] = {name: {} for name in self._contestants}
@@ -66,14 +70,18 @@ class Contest:
                 conduct.predicted += (~np.isnan(predictions)).tolist()
                 mean = float(train.matrix.data.mean())
                 tallies[name] |= self._scorer.predictions(hidden, predictions, mean)
-        if lists:
+        if lists and self._metrics.of_lists:
             for name, own in self._scorer.lists(hopeful, lists).items():
+                tallies[name] |= own
+        if lists and (traits := self._metrics.of_items):
+            found = score_traits(traits, lists, train, self._categories, self._data.user_index)
+            for name, own in found.items():
                 tallies[name] |= own
         self._folds.append(tallies)
 
     def entries(self, reference: str, seed: int) -> dict[str, Entry]:
         """Everyone's row, best first by the first metric, on which each meets the reference."""
-        if self._metrics.of_lists and not self.lists:
+        if self._metrics.list_length and not self.lists:
             raise InputError(
                 f"no hidden rating is {self.liked:g} or more, so nothing is relevant: set --liked"
             )

@@ -11,7 +11,6 @@ from armwise.offline.scoring.names import RankMetric
 from armwise.offline.scoring.tally import UserScores
 from armwise.ranking.traits import DIVERSITY, item_traits, list_traits
 
-NO_CATEGORIES = pa.schema({"item": pa.string(), "category": pa.string()}).empty_table()
 _SHOWN = pa.schema({"slate": pa.int64(), "rank": pa.int64(), "item": pa.string()})
 
 

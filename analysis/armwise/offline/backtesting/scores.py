@@ -15,6 +15,7 @@ from armwise.offline.scoring.names import (
     PREDICT_METRICS,
     RANK_METRICS,
     RankMetric,
+    at_cutoff,
     rank_metrics,
     split_names,
 )
@@ -30,6 +31,7 @@ from armwise.offline.scoring.settings import (
 from armwise.offline.scoring.tally import UserScores
 from armwise.offline.scoring.truth import Truth
 from armwise.ranking import LIST_MEASURES
+from armwise.ranking.traits import DIVERSITY, TRAITS
 from armwise.results.backtest import Score
 
 _OF_LISTS = ("ndcg", "precision", "recall", "hit_rate", "mrr", "map")
@@ -43,20 +45,31 @@ class Metrics:
     about: dict[str, About]
     of_lists: list[RankMetric]
     of_ratings: list[str]
+    # Those of what kind of items a list holds. They need lists, and no hidden item.
+    of_items: list[RankMetric]
 
     @classmethod
-    def of(cls, names: Sequence[str] | None, cutoff: int, has_ratings: bool) -> "Metrics":
+    def of(
+        cls, names: Sequence[str] | None, cutoff: int, has_ratings: bool, has_categories: bool
+    ) -> "Metrics":
         """A measure of lists that has no cut-off of its own gets `cutoff`."""
         check_setting("cutoff", cutoff, above=0)
-        chosen = split_names(names) or _OF_LISTS + _OF_RATINGS * has_ratings
-        about, of_lists, of_ratings = {}, [], []
+        traits = [name for name in TRAITS if has_categories or name != DIVERSITY.name]
+        chosen = split_names(names) or [*_OF_LISTS, *_OF_RATINGS * has_ratings, *traits]
+        about, of_lists, of_ratings, of_items = {}, [], [], []
         for name in chosen:
             if name.partition("@")[0] in LIST_MEASURES:
                 (metric,) = rank_metrics([name if "@" in name else f"{name}@{cutoff}"])
                 about[metric.name] = RANK_METRICS[metric.measure]
                 of_lists.append(metric)
+            elif trait := TRAITS.get(name.partition("@")[0]):
+                if trait.name not in traits:
+                    raise InputError(f"`{name}` needs the items' categories: give a --catalogue")
+                metric = at_cutoff(name if "@" in name else f"{name}@{cutoff}")
+                about[metric.name] = About(about=trait.about, better=trait.better)
+                of_items.append(metric)
             elif name not in PREDICT_METRICS:
-                known = [*dict.fromkeys([*LIST_MEASURES, *PREDICT_METRICS])]
+                known = [*dict.fromkeys([*LIST_MEASURES, *TRAITS, *PREDICT_METRICS])]
                 raise InputError(
                     f"there is no metric {name!r}{suggest(name, known)}: "
                     f"choose from {', '.join(known)}"
@@ -66,12 +79,12 @@ class Metrics:
             else:
                 about[name] = PREDICT_METRICS[name]
                 of_ratings.append(name)
-        return cls(about, [*dict.fromkeys(of_lists)], [*dict.fromkeys(of_ratings)])
+        return cls(about, [*dict.fromkeys(of_lists)], [*dict.fromkeys(of_ratings)], of_items)
 
     @property
     def list_length(self) -> int:
-        """How many items to ask for."""
-        return max(metric.cutoff or 0 for metric in self.of_lists)
+        """How many items to ask for; 0 if no metric needs a list."""
+        return max((metric.cutoff or 0 for metric in self.of_lists + self.of_items), default=0)
 
 
 class Scorer:

@@ -68,13 +68,17 @@ class RankMetric:
 def rank_metrics(names: Sequence[str] | None) -> list[RankMetric]:
     metrics = []
     for name in split_names(names) or RANK_DEFAULTS:
-        measure, at, cutoff = name.partition("@")
-        if measure not in RANK_METRICS:
+        if name.partition("@")[0] not in RANK_METRICS:
             raise _unknown(name, RANK_METRICS, PREDICT_METRICS, "predict")
-        if at and not (re.fullmatch("[0-9]{1,9}", cutoff) and int(cutoff)):
-            raise InputError(f"the cut-off in {name!r} must be 1 or more, as in {measure}@10")
-        metrics.append(RankMetric(measure, int(cutoff) if at else None))
+        metrics.append(at_cutoff(name))
     return list(dict.fromkeys(metrics))
+
+
+def at_cutoff(name: str) -> RankMetric:
+    measure, at, cutoff = name.partition("@")
+    if at and not (re.fullmatch("[0-9]{1,9}", cutoff) and int(cutoff)):
+        raise InputError(f"the cut-off in {name!r} must be 1 or more, as in {measure}@10")
+    return RankMetric(measure, int(cutoff) if at else None)
 
 
 def predict_metrics(names: Sequence[str] | None) -> dict[str, About]:

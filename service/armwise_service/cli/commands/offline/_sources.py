@@ -54,6 +54,7 @@ def own_log(
 
         yield OwnLog(events, read_experiment(experiment) if experiment else None)
     else:
+        from armwise_service.archive.catalogue import StoredCatalogue
         from armwise_service.archive.snapshot import snapshot
 
         if experiment and experiment.endswith((".toml", ".json")) and Path(experiment).is_file():
@@ -61,7 +62,8 @@ def own_log(
                 "--experiment names a file, which goes with --events: else give its key"
             )
         with snapshot(settings, [experiment] if experiment else [], all_days=True) as taken:
-            yield OwnLog(taken.events, taken.experiments[0] if experiment else None)
+            log = StoredCatalogue(taken.archive).added_to(taken.events)
+            yield OwnLog(log, taken.experiments[0] if experiment else None)
 
 
 def named(specs: Sequence[str] | None, timeout: float) -> dict[str, "str | Served"]:

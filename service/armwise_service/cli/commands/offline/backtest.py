@@ -71,6 +71,13 @@ def backtest(
         ),
     ] = None,
     events: sources.Events = None,
+    catalogue: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The items' categories, for diversity. With --data, by default the service's.",
+        ),
+    ] = None,
     timeout: sources.Timeout = 10,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write a page and JSON here.")
@@ -97,6 +104,7 @@ def backtest(
             {**live, **sources.named(recommender, timeout)},
             events=log.events,
             experiment=log.experiment,
+            catalogue=catalogue,
             by=by,
             share=share,
             folds=folds,
