@@ -79,6 +79,10 @@ EXPECTED = {
     "response_rate": [1 / 2, 1 / 2],
     # The one earlier rating that counts is ann's: cat's account was not known when she entered.
     "rating": [5 - (2 + 5 * 2) / 6, 3 - (5 * 2) / 5],
+    # Before the start only cat had liked an item, and it was never shown.
+    "novelty": [0, 0],
+    "popularity": [0, 0],
+    "long_tail": [1, 1],
     "retention_d1": [1 / 2, 1 / 2],
     "retention_w1": [1 / 2, 0],
     "latency_ms": [30, 20],
@@ -108,8 +112,9 @@ def test_value(made, name):
 
 def test_no_metric_of_the_catalogue_goes_unchecked(made):
     names = {metric.name for metric in catalogue(3)} | {"conversion:signup"}
-    assert set(made.metrics) == names == set(EXPECTED) | {"coverage", "gini"}
-    assert made.left_out == {}
+    assert set(made.metrics) == names - {"diversity"} == set(EXPECTED) | {"coverage", "gini"}
+    # test_items.py has it.
+    assert list(made.left_out) == ["diversity"]
 
 
 def test_users_count_for_a_mean_of_their_own_only_if_they_have_one(made):

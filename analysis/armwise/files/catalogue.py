@@ -184,7 +184,10 @@ def _entries_in(path: str | os.PathLike[str]) -> bytes | None:
     except (msgspec.DecodeError, RecursionError):
         return None  # JSON Lines, or a fault that the table's reader will name
     lists = (bytes(fields[name]) for name in _WRAPPERS if name in fields)
-    return next((one for one in lists if one.startswith(b"[")), msgspec.json.encode([fields]))
+    entries = next((one for one in lists if one.startswith(b"[")), msgspec.json.encode([fields]))
+    if not entries[1:-1].strip():
+        raise InputError(f"{path} has no rows of data")
+    return entries
 
 
 def _categories(table: Table, column: str, notes: list[str]) -> pa.ChunkedArray:
