@@ -167,14 +167,14 @@ def test_a_blind_report_that_is_invalid_says_that_it_is_blind(blind):
         assert "This experiment is blind" in view
 
 
-def test_what_was_limited_or_left_out_is_in_the_open_though_the_checks_pass():
+def test_what_was_limited_or_left_out_is_pointed_out_though_the_checks_pass():
     report = courses.odd_orders()
     assert report.checks["outliers"].ok
     assert report.checks["currencies"].ok
     for view in every_view(report):
-        shown = view.split("The other checks")[0]
-        assert "GBP" in shown
-        assert "20,000" in shown
+        assert "see currencies, outliers" in view
+        assert "GBP" in view
+        assert "20,000" in view
         # The control's revenue per user: plain, then with 20,000 limited to 78.
         assert view.index("18.91") < view.index("4.68")
     assert "In EUR, at 0.92 to the USD" in page_text(report)

@@ -1,5 +1,6 @@
 import pytest
 from msgspec.structs import replace
+from playwright.sync_api import expect
 
 from armwise.render.folder import write_folder
 from armwise.render.html import report_body
@@ -22,6 +23,7 @@ def folder(shipped, blind, crowded, tmp_path_factory):
 def test_a_page_loads_nothing_else_and_fits_any_width(browser, folder, name):
     page = open_page(browser, folder / f"{name}.html")
     assert (len(page.requested), page.problems) == (1, [])
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     for width in (1100, PHONE_WIDTH):
         page.set_viewport_size({"width": width, "height": 800})
         assert overflow(page) <= 0
@@ -33,17 +35,28 @@ def test_the_index_leads_to_a_report_that_is_legible_on_a_phone(browser, folder)
     page = open_page(browser, folder / "index.html", PHONE_WIDTH)
     page.get_by_role("link", name="home-feed").click()
     assert page.get_by_role("heading", name="Ship neighbours").bounding_box()["y"] < 300
-    assert page.locator("svg text").first.bounding_box()["height"] >= 11
+    page.get_by_role("heading", name="The effect over time").click()
+    assert page.locator("#over-time svg text").first.bounding_box()["height"] >= 11
     assert all(page.locator(".tag").all_text_contents())
     page.close()
 
 
 def test_folded_parts_are_printed(browser, folder):
     page = open_page(browser, folder / "home-feed.html")
-    shown = "document.querySelector('#checks table').checkVisibility()"
-    assert not page.evaluate(shown)
+    hidden = "[...document.querySelectorAll('table, figure, p')].filter(e => !e.checkVisibility())"
+    assert not page.locator("#checks table").is_visible()
+    assert page.evaluate(f"{hidden}.length") > 10
     page.emulate_media(media="print")
-    assert page.evaluate(shown)
+    assert page.evaluate(f"{hidden}.length") == 0
+    page.close()
+
+
+def test_a_link_opens_a_folded_section_without_a_script(browser, folder):
+    address = f"{(folder / 'home-feed.html').as_uri()}#method"
+    page = open_page(browser, address, java_script_enabled=False)
+    expect(page.locator("#method table")).to_be_in_viewport()
+    expect(page.get_by_role("heading", name="Method")).to_be_in_viewport()
+    expect(page.locator("#checks table")).to_be_hidden()
     page.close()
 
 

@@ -1,5 +1,5 @@
-"""Every view of a report: terminal, HTML, Markdown, CSV and the weekly folder.
+"""Every view of a result: terminal, HTML, Markdown, CSV and the weekly folder.
 
-`outline` puts a report into words and tables once, and the views only lay that out. Nothing here
-imports a numerical library, so a web worker can render a page.
+A result is put into words and tables once, as a `document.Document`, and `printers` only lay that
+out. Nothing that a report needs imports a numerical library, so a web worker can render its page.
 """

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from armwise.render.text import plain
 
+COLOURS: dict[str | None, str] = {"good": "green", "bad": "red", "warn": "yellow"}
 _PIPED_WIDTH = 100
 
 
@@ -26,12 +27,12 @@ def cell(text: str, style: str = "") -> Text:
     return Text(plain(text), style=style)
 
 
-def new_table(*headers: str, left: int = 1) -> Table:
-    """A table whose first `left` columns hold words, and the others numbers.
+def new_table(*headers: str) -> Table:
+    """A table whose first column holds words, and the others numbers.
 
     A cell that does not fit folds: a number cut short would read as another number.
     """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for place, header in enumerate(headers):
-        table.add_column(cell(header), justify="left" if place < left else "right", overflow="fold")
+        table.add_column(cell(header), justify="right" if place else "left", overflow="fold")
     return table

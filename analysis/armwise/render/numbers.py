@@ -30,7 +30,7 @@ def percent(value: float | None, signed: bool = False) -> str:
     if value is None:
         return MISSING
     size = abs(value) * 100
-    if 99.9 < size < 100:
+    if 99.9 < size < 100 and not (signed and value > 0):
         digits = f"{size:.7g}"  # nearly everyone is not everyone
     elif 100 <= size < 1e12:
         digits = f"{size:,.0f}"

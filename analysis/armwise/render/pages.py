@@ -16,14 +16,8 @@ STYLESHEET = _HERE / "static" / "report.css"
 @cache
 def environment() -> jinja2.Environment:
     """Escapes all that it prints. Other pages can `overlay` it to include the report's parts."""
-    own, offline = _HERE / "templates", _HERE / "offline" / "templates"
     shared = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(
-            [
-                jinja2.FileSystemLoader(own),
-                jinja2.PrefixLoader({"offline": jinja2.FileSystemLoader(offline)}),
-            ]
-        ),
+        loader=jinja2.FileSystemLoader(_HERE / "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: plain(value) if type(value) is str else value,

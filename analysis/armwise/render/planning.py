@@ -1,13 +1,11 @@
-"""A plan's size, and its simulation, in the terminal."""
+"""A plan's size, and its simulation, as documents."""
 
 import math
-
-from rich.console import Console
 
 from armwise.files.names import plural
 from armwise.model.definition import Design
 from armwise.planning.results import Requirement, Scenario, Simulation, Sizing
-from armwise.render.console import cell, new_table
+from armwise.render.document import Document, Lead
 from armwise.render.numbers import (
     MISSING,
     count,
@@ -18,37 +16,36 @@ from armwise.render.numbers import (
     number,
     percent,
 )
+from armwise.render.outline.blocks import Block, Cell, Paragraph, TableBlock
 
 _NOTABLE_POWER = 0.02
 
 
-def print_sizing(sizing: Sizing, console: Console) -> None:
+def sizing_document(sizing: Sizing) -> Document:
     """The answer first, then what each metric asks for."""
-    console.print(cell(answer(sizing), "bold"))
-    if sizing.verdict_by is None:
-        console.print("Give --daily-users for the date of the verdict.")
-    else:
-        console.print(
+    when = "Give --daily-users for the date of the verdict."
+    if sizing.verdict_by is not None:
+        when = (
             f"If {count(sizing.daily_users)} enter a day from {day(sizing.start)}, the verdict "
             f"comes by {day(sizing.verdict_by)}, after {sizing.weeks:.1f} weeks."
         )
-    if caveat := last_look_caveat(sizing):
-        console.print(cell(caveat))
-    table = new_table("Metric", "To show", "Baseline", "SD", "Users needed", "Power", left=2)
+    rows = []
     for row in sizing.metrics:
         figures = (number(row.baseline), number(row.sd), count(row.users), f"{row.power:.0%}")
-        table.add_row(cell(row.metric), _aim(row, sizing), *figures)
-    console.print("", table, "")
-    for row in sizing.metrics:
-        if row.reason:
-            console.print(cell(f"{row.metric}: {row.reason}."))
+        rows.append([*map(Cell, (row.metric, _aim(row, sizing), *figures))])
+    titles = ["Metric", "To show", "Baseline", "SD", "Users needed", "Power"]
+    after = [f"{row.metric}: {row.reason}." for row in sizing.metrics if row.reason]
     if can_be_planned_users(sizing):
         arms = ", ".join(f"{arm} {count(users)}" for arm, users in sizing.arms.items())
         split = f": about {arms}" if sizing.design == "split" else ""
-        console.print(cell(f"Set `users = {sizing.users}` under [plan]{split}."))
-    if otherwise := without_planned_users(sizing):
-        console.print(cell(otherwise))
-    console.print(cell(f"From {sizing.source}, at alpha {exact(sizing.alpha)}.", "dim"))
+        after.append(f"Set `users = {sizing.users}` under [plan]{split}.")
+    blocks: list[Block] = [
+        *(Paragraph(text) for text in (when, last_look_caveat(sizing)) if text),
+        TableBlock(titles, rows, numeric=(2, 3, 4, 5)),
+        *(Paragraph(text) for text in (*after, without_planned_users(sizing)) if text),
+        Paragraph(f"From {sizing.source}, at alpha {exact(sizing.alpha)}."),
+    ]
+    return Document("Plan", Lead(answer(sizing), blocks=blocks))
 
 
 def answer(sizing: Sizing) -> str:
@@ -102,30 +99,25 @@ def without_planned_users(sizing: Sizing) -> str:
     )
 
 
-def print_simulation(simulation: Simulation, console: Console) -> None:
+def simulation_document(simulation: Simulation) -> Document:
     """The two rates first, then how the runs ended."""
     lift, design = _lift(simulation.lifted.lift), simulation.design
-    console.print(
-        cell(
-            f"{simulation.experiment}: {simulation.false_positive_rate:.1%} false positives at "
-            f"alpha {exact_percent(simulation.alpha)}, and {simulation.power:.0%} power for "
-            f"{lift} in {simulation.primary}.",
-            "bold",
-        )
+    rates = (
+        f"{simulation.false_positive_rate:.1%} false positives at alpha "
+        f"{exact_percent(simulation.alpha)}, and {simulation.power:.0%} power for {lift} in "
+        f"{simulation.primary}."
     )
-    console.print(cell(f"From {simulation.source}."))
-    table = new_table("", "Identical arms", f"{simulation.arm} {lift}")
     identical, lifted = (_describe(s, design) for s in (simulation.identical, simulation.lifted))
-    for label in identical:
-        table.add_row(label, identical[label], lifted[label])
-    console.print("", table, "")
-    console.print(
-        cell(
+    rows = [[*map(Cell, (label, identical[label], lifted[label]))] for label in identical]
+    blocks: list[Block] = [
+        Paragraph(f"From {simulation.source}."),
+        TableBlock(["", "Identical arms", f"{simulation.arm} {lift}"], rows, numeric=(1, 2)),
+        Paragraph(
             f"{count(simulation.runs)} runs each, with daily looks at up to "
-            f"{_days(simulation.days)} of {count(simulation.daily_users)} users a day.",
-            "dim",
-        )
-    )
+            f"{_days(simulation.days)} of {count(simulation.daily_users)} users a day."
+        ),
+    ]
+    return Document(simulation.experiment, Lead(rates, blocks=blocks), named=True)
 
 
 def _lift(value: float | None) -> str:

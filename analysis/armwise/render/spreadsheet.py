@@ -25,6 +25,7 @@ COLUMNS = (
     *(f"limited_{name}" for name in _ESTIMATE),
     "harm_alert",
     *("rule", "plan_share", "last_look", "detectable", "held_back", "withdrawn"),
+    "added",
 )
 
 
@@ -32,7 +33,7 @@ def report_csv(report: Report) -> bytes:
     """A blind report has one row for each metric, with no arm. The byte-order mark is for Excel."""
     common = _of_the_test(report)
     rows = (
-        common | {"metric": name, "role": metric.role, "unit": metric.unit} | row
+        common | _of_the_metric(name, metric) | row
         for name, metric in report.metrics.items()
         for row in _rows(report, name, metric)
     )
@@ -53,6 +54,11 @@ def _of_the_test(report: Report) -> _Row:
         "held_back": " ".join(held_back(report)),
         "withdrawn": _time(decision.withdrawn),
     }
+
+
+def _of_the_metric(name: str, metric: MetricResult) -> _Row:
+    added = _time(metric.added or None)
+    return {"metric": name, "role": metric.role, "unit": metric.unit, "added": added}
 
 
 def _rows(report: Report, name: str, metric: MetricResult) -> Iterator[_Row]:

@@ -36,6 +36,11 @@ def listed(words: Sequence[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def noted(text: str, note: str) -> str:
+    """The text, with its note in brackets if it has one."""
+    return f"{text} ({note})" if note else text
+
+
 def sentence(text: str) -> str:
     """The text with a full stop. Its first letter stays, as it may begin a name."""
     return text if not text or text.endswith((".", "!", "?")) else f"{text}."

@@ -78,7 +78,7 @@ def test_the_page_stands_alone_with_its_plots(browser, files, tmp_path, command)
     assert (len(page.requested), page.problems, overflow(page)) == (1, [], 0)
     assert page.locator("#curves figure").count() == 2
     assert page.locator("#user-plots figure").count() == 1
-    assert "<b>[red]" in page.inner_text("header")
+    assert "<b>[red]" in page.inner_text("#verdict")
     assert not page.locator("b").count()
     assert json.loads((out / f"{command}.json").read_text())["users"] == 30
     with (out / f"{command}-by-user.csv").open(encoding="utf-8-sig") as lines:

@@ -5,8 +5,8 @@ from functools import partial
 
 from armwise.files.names import plural
 from armwise.render import numbers
+from armwise.render.document import Document, Lead, unfolded
 from armwise.render.offline.outline import READINGS, score
-from armwise.render.offline.sheet import Sheet
 from armwise.render.offline.split import describe, folds_section
 from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, TableBlock, note
 from armwise.render.plots import Axis, IntervalBar, interval_plot
@@ -14,26 +14,26 @@ from armwise.render.text import listed
 from armwise.results.backtest import AgainstLive, Backtest, Entry, Score
 
 
-def backtest_sheet(backtest: Backtest) -> Sheet:
+def backtest_sheet(backtest: Backtest) -> Document:
     """The ranked table first, then how far to trust it."""
-    sections = [
+    sections = unfolded(
         _ranking(backtest),
         _live(backtest.live) if backtest.live else Section("live", "Against live"),
         _gains(backtest),
         _spread(backtest),
         _costs(backtest),
         folds_section(backtest.split),
-    ]
-    return Sheet("Backtest", describe(backtest.split), _headline(backtest), sections)
+    )
+    return Document("Backtest", _headline(backtest), sections, [note(describe(backtest.split))])
 
 
-def _headline(backtest: Backtest) -> Paragraph | None:
+def _headline(backtest: Backtest) -> Lead | None:
     metric, reference = backtest.metrics[0], backtest.reference
     name, best = next(iter(backtest.recommenders.items()))
     if best.scores[metric].value is None:
         return None
     if not any(entry.scores[metric].value for entry in backtest.recommenders.values()):
-        return Paragraph(f"Every recommender scores 0 on {metric}: hide more data.", tone="warn")
+        return Lead(f"Every recommender scores 0 on {metric}: hide more data.", tone="warn")
     text = f"{name} leads on {metric}"
     if best.gain:
         relation = "and is better than" if best.gain.better else "but cannot be told from"
@@ -42,7 +42,7 @@ def _headline(backtest: Backtest) -> Paragraph | None:
         entries = backtest.recommenders.items()
         close = [other for other, entry in entries if entry.gain and entry.gain.better is None]
         text += f", but cannot be told from {listed(close)}" if close else ""
-    return Paragraph(f"{text}.", tone="neutral")
+    return Lead(f"{text}.")
 
 
 def _by_metric(backtest: Backtest, show: Callable[[Score], float | None]) -> TableBlock:

@@ -1,4 +1,4 @@
-"""What the terminal and the page both say of an evaluation."""
+"""What is said of an evaluation."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from armwise.files.names import plural
 from armwise.offline.scoring.results import ALPHA, Basis, Comparison, Evaluation, Scores
 from armwise.render import numbers
-from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, TableBlock, note
+from armwise.render.document import Lead
+from armwise.render.outline.blocks import Block, Cell, Group, Section, TableBlock, note
 from armwise.render.plots import Tone
 from armwise.render.text import listed
 
@@ -43,7 +44,7 @@ def lead_comparisons(evaluation: Evaluation) -> list[Comparison]:
     return [one for one in evaluation.comparisons if one.metric == metric and one.on != "common"]
 
 
-def headline(evaluation: Evaluation) -> Paragraph | None:
+def headline(evaluation: Evaluation) -> Lead | None:
     """What the tests show on the lead metric."""
     tests = lead_comparisons(evaluation)
     if not tests:
@@ -63,7 +64,7 @@ def headline(evaluation: Evaluation) -> Paragraph | None:
     if len({one.baseline for one in tests}) > 2:
         clear = sum(one.better is not None for one in tests)
         said = [f"{clear} of {len(tests)} pairs of runs differ clearly"]
-    return Paragraph(f"{opening}, {'; '.join(said)}.", tone="neutral")
+    return Lead(f"{opening}, {'; '.join(said)}.")
 
 
 def context(evaluation: Evaluation) -> str:
@@ -171,7 +172,7 @@ def glossary_section(evaluation: Evaluation) -> Section:
         [Cell(name), Cell(f"{metric.about}.{' Lower is better.' * (metric.better == 'lower')}")]
         for name, metric in evaluation.metrics.items()
     ]
-    return Section("metrics", "What the metrics mean", [TableBlock([], rows)])
+    return Section("metrics", "What the metrics mean", [TableBlock([], rows)], brief=())
 
 
 def basis_title(evaluation: Evaluation, basis: str) -> str:

@@ -4,8 +4,8 @@ from functools import partial
 
 from armwise.files.names import plural
 from armwise.render import numbers
+from armwise.render.document import Document, Lead, unfolded
 from armwise.render.offline.outline import READINGS
-from armwise.render.offline.sheet import Sheet
 from armwise.render.outline.blocks import Block, Cell, Figure, Paragraph, Section, TableBlock, note
 from armwise.render.plots import Axis, IntervalBar, Tone, interval_plot
 from armwise.results.policy import PolicyReport, RewardEstimate
@@ -13,15 +13,15 @@ from armwise.results.policy import PolicyReport, RewardEstimate
 _PHRASES = {"better": "would earn more than", "worse": "would earn less than"}
 
 
-def policy_sheet(report: PolicyReport) -> Sheet:
+def policy_document(report: PolicyReport) -> Document:
     """Each policy against what was live, then its estimates and the weights behind them."""
     units = f", over {plural(report.units, report.unit)}" if report.unit != "row" else ""
     context = (
         f"{report.source}: {plural(report.rows, 'item')} shown{units}. "
         f"Values are the mean `{report.reward}` per item shown."
     )
-    sections = [_estimates(report), _gains(report), _weights(report)]
-    return Sheet("What a policy would have earned", context, _headline(report), sections)
+    sections = unfolded(_estimates(report), _gains(report), _weights(report))
+    return Document("What a policy would have earned", _headline(report), sections, [note(context)])
 
 
 def _reading(gain: RewardEstimate) -> tuple[str, Tone]:
@@ -29,13 +29,13 @@ def _reading(gain: RewardEstimate) -> tuple[str, Tone]:
     return READINGS[None if low <= 0 <= high else low > 0]
 
 
-def _headline(report: PolicyReport) -> Paragraph | None:
+def _headline(report: PolicyReport) -> Lead | None:
     said = [
         f"{name} {_PHRASES.get(_reading(value.gain)[0], 'cannot be told from')} {report.reference}"
         for name, value in report.policies.items()
         if value.gain
     ]
-    return Paragraph(f"On this log, {'; '.join(said)}.", tone="neutral") if said else None
+    return Lead(f"On this log, {'; '.join(said)}.") if said else None
 
 
 def _estimates(report: PolicyReport) -> Section:

@@ -2,14 +2,14 @@
 
 from armwise.files.names import plural
 from armwise.render import numbers
-from armwise.render.offline.sheet import Sheet
+from armwise.render.document import Document, unfolded
 from armwise.render.outline.blocks import Cell, Section, TableBlock, note
 from armwise.results.backtest import SplitSummary
 
 
-def split_sheet(split: SplitSummary) -> Sheet:
+def split_document(split: SplitSummary) -> Document:
     """The data and the size of each fold."""
-    return Sheet("Split", describe(split), None, [folds_section(split)])
+    return Document("Split", None, unfolded(folds_section(split)), [note(describe(split))])
 
 
 def describe(split: SplitSummary) -> str:

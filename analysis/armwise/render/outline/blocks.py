@@ -1,4 +1,4 @@
-"""What a page is made of. Text is plain: each view escapes it in its own way."""
+"""What a document is made of. Text is plain: each printer escapes it in its own way."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ class Cell:
     plot: Markup | None = None
     link: str | None = None
     coded: bool = False
+    # What a terminal, which is short of room, shows in place of the text and its note.
+    brief: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ class TableBlock:
     titles: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     numeric: Sequence[int] = ()
+    # Shorter titles for a terminal.
+    brief_titles: Sequence[str] = ()
+
+    @property
+    def written(self) -> list[int]:
+        """The places of the columns that hold no plots."""
+        columns = zip(*self.rows, strict=False)
+        return [place for place, cells in enumerate(columns) if all(c.plot is None for c in cells)]
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,15 @@ class Group:
     folded: bool = False
 
 
-Block = Paragraph | TableBlock | Figure | Facts | Group
+@dataclass(frozen=True)
+class Columns:
+    """Blocks that stand side by side where there is room."""
+
+    kind: ClassVar = "columns"
+    blocks: Sequence["Block"]
+
+
+Block = Paragraph | TableBlock | Figure | Facts | Group | Columns
 
 
 @dataclass(frozen=True)
@@ -93,6 +111,10 @@ class Section:
     title: str
     blocks: Sequence[Block] = ()
     folded: bool = True
+    # A few words beside the title, which show while it is folded.
+    gist: str = ""
+    # What a terminal shows in place of the blocks. If empty, the section is left to the page.
+    brief: Sequence[Block] | None = None
 
 
 def note(text: str, *, legend: bool = False) -> Paragraph:

@@ -117,6 +117,14 @@ def lift_bars(rows: Sequence[tuple[Estimate, Reading]]) -> list[Markup]:
     return [bar if span.values else Markup() for bar, span in zip(bars, spans, strict=True)]
 
 
+def metric_cell(name: str, metric: MetricResult) -> Cell:
+    """A metric's name and meaning, and whether it was added after the start."""
+    if not metric.added:
+        return Cell(name, metric.about, brief=name)
+    about = f"{sentence(metric.about)} Added after the start, on {numbers.day(metric.added)}."
+    return Cell(name, about.strip(), brief=f"{name} (added)")
+
+
 def comparison_table(
     report: Report,
     arm: str,
@@ -124,27 +132,58 @@ def comparison_table(
     read: Callable[[ComparedArm], Reading] = lambda row: row.reading,
 ) -> list[Block]:
     """Metrics of one arm against the control, with the reason for each gap."""
-    every = [compare_arm(report, name, arm) for name in names]
-    notes: list[Block] = [note(text) for text in reasons((row.name, row.reason) for row in every)]
-    rows = [row for row in every if row.measured or not row.reason]
+    wanted = [(metric_cell(name, report.metrics[name]), name, arm) for name in names]
+    return compared_table(report, ("Metric", arm), wanted, read)
+
+
+def compared_table(
+    report: Report,
+    titles: tuple[str, str],
+    wanted: Sequence[tuple[Cell, str, str]],
+    read: Callable[[ComparedArm], Reading] = lambda row: row.reading,
+) -> list[Block]:
+    """A row for each label, metric and arm. The titles are of the labels and the arm's values."""
+    rows, gaps = [], []
+    for label, name, arm in wanted:
+        row = compare_arm(report, name, arm)
+        gaps.append((label.brief or label.text, row.reason))
+        if row.measured or not row.reason:
+            rows.append((label, row))
+            if row.metric.limited:
+                limited = Cell(label.text, "limited", brief="  limited")
+                rows.append((limited, compare_arm(report, name, arm, limited=True)))
+    notes: list[Block] = [note(text) for text in reasons(gaps)]
     if not rows:
         return notes
-    bars = lift_bars([(row.effect, row.reading) for row in rows])
+
+    def value(text: str) -> Cell:
+        return Cell(text, brief=text.removesuffix(" ms").removesuffix(f" {report.currency}"))
+
+    bars = lift_bars([(row.effect, row.reading) for _, row in rows])
     cells = [
         [
-            Cell(row.name, row.metric.about),
-            Cell(row.control_value),
-            Cell(row.arm_value),
+            label,
+            value(row.control_value),
+            value(row.arm_value),
             Cell(row.change, row.interval if row.effect.diff_ci else ""),
             Cell(plot=bar),
-            Cell(read(row).words, tone=read(row).tone),
-            Cell(row.p),
+            Cell(read(row).words, tone=read(row).tone, brief=read(row).brief),
+            Cell(row.p, brief=row.p.replace(" ", "")),
         ]
-        for row, bar in zip(rows, bars, strict=True)
+        for (label, row), bar in zip(rows, bars, strict=True)
     ]
-    arms = [shorten(report.control, 16), shorten(arm, 16)]
-    titles = ["Metric", *arms, change_title(report), "", "Reading", "Adjusted p"]
-    return [TableBlock(titles, cells, numeric=(1, 2, 3, 6)), *notes]
+    first, arm, change = *titles, change_title(report)
+    full = [
+        first,
+        shorten(report.control, 16),
+        shorten(arm, 16),
+        change,
+        "",
+        "Reading",
+        "Adjusted p",
+    ]
+    brief = [first, "Control", "Arm", change, "", "", "p"]
+    return [TableBlock(full, cells, (1, 2, 3, 6), brief), *notes]
 
 
 def change_title(report: Report) -> str:

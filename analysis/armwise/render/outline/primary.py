@@ -14,6 +14,14 @@ GUARDRAIL_STATUS: dict[GuardrailStatus, tuple[str, Tone]] = {
     "broken": ("broken", "bad"),
     "undecided": ("not yet shown", "warn"),
 }
+LIMITED = "The verdict goes by the limited values, in which no one user can outweigh the rest."
+
+
+def judged_guardrails(report: Report) -> list[Guardrail]:
+    """The guardrails at the latest look, unless they must be hidden or cannot be trusted."""
+    return (
+        [] if report.blind or report.decision.verdict == "invalid" else report.decision.guardrails
+    )
 
 
 def all_users_caveat(report: Report) -> str:

@@ -1,4 +1,4 @@
-"""The top of a report: what to do, why, and what could stand in the way."""
+"""The top of a report: what to do, and why."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
 from armwise.render.outline.blocks import Cell, Fact, Paragraph, note
-from armwise.render.outline.checks import check_title, failed_checks
 from armwise.render.outline.headline import forecast_explained, headline
 from armwise.render.outline.programme import holdback_facts
 from armwise.render.outline.progress import outlook_facts, progress_facts
@@ -32,7 +31,6 @@ VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "invalid": ("Invalid", "bad"),
 }
 WITHDRAWN = "Withdrawn"
-_MOST_ALERTS = 3
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def summarise(report: Report) -> Summary:
         context=_context(report),
         headline=_verdict(report) + (", but see the harm alert" if _harm_is_news(report) else ""),
         tone="bad" if _harm_is_news(report) else verdict_tag(report)[1],
-        why=sentence(report.decision.why),
+        why=sentence(_why(report)),
         remarks=_warnings(report) + _caveats(report),
         facts=[fact for find in _FACTS for fact in find(report)],
         notes=[note(forecast_explained(report, forecast))] if forecast else [],
@@ -85,7 +83,7 @@ def verdict_cell(report: Report) -> Cell:
     if not (harm := live_harm(report)):
         return Cell(words, marked, tone)
     verdict = f"{words}: {marked}" if marked else words
-    return Cell("Harm alert", " · ".join(filter(None, [_raised(harm[0]), verdict])), "bad")
+    return Cell("Harm alert", " · ".join(filter(None, [raised(harm[0]), verdict])), "bad")
 
 
 def _context(report: Report) -> str:
@@ -123,6 +121,16 @@ def _verdict(report: Report) -> str:
     return words
 
 
+def _why(report: Report) -> str:
+    """The reason, without the verdict that opens it: the headline has just said that."""
+    decision = report.decision
+    opening = f"Ship {decision.arm}: " if decision.verdict == "ship" else f"Keep {report.control}: "
+    reason = decision.why.removeprefix(opening)
+    # The reason for keeping the control begins with an arm's name, unless the test is interleaved.
+    is_word = decision.verdict == "ship" or report.design == "interleave"
+    return reason[:1].upper() + reason[1:] if is_word and reason != decision.why else reason
+
+
 def _harm_is_news(report: Report) -> bool:
     decision = report.decision
     if decision.verdict == "ship":
@@ -132,22 +140,15 @@ def _harm_is_news(report: Report) -> bool:
     return bool(harm) and decision.verdict in ("continue", "inconclusive")
 
 
-def _raised(alert: HarmAlert) -> str:
-    """Release 0.1 did not date its alerts."""
+def raised(alert: HarmAlert) -> str:
+    """Since when an alert stands. Release 0.1 did not date its alerts."""
     return f"since {numbers.day(alert.at)}" if alert.at else ""
 
 
 def _warnings(report: Report) -> list[Paragraph]:
-    decision = report.decision
-    # An alert's own sentence has its date.
-    quoted, rest = decision.harm[:_MOST_ALERTS], decision.harm[_MOST_ALERTS:]
-    shown = [Paragraph(f"Harm alert: {sentence(alert.why)}", "bad") for alert in quoted]
-    if more := [f"{alert.arm} on {alert.metric} {_raised(alert)}".rstrip() for alert in rest]:
-        shown.append(Paragraph(f"More harm alerts: {listed(more, most=len(more))}.", "bad"))
+    decision, shown = report.decision, []
     if report.dropped:
         shown.append(Paragraph(f"Dropped: {listed(list(report.dropped))}."))
-    if failed := [check_title(name).lower() for name in failed_checks(report)]:
-        shown.append(Paragraph(f"Checks that need attention: {listed(failed)}.", "warn"))
     if decision.note:
         tone: Tone | None = "warn" if under_earlier_rule(report) else None
         shown.append(Paragraph(sentence(decision.note), tone, coded=True))
@@ -164,7 +165,7 @@ def _caveats(report: Report) -> list[Paragraph]:
         )
     elif decision.verdict in ("continue", "inconclusive") and _tempting(report):
         said.append(
-            f"The table shows a small p for {report.primary}, and that is not a verdict: checked "
+            f"There is a small p for {report.primary}, and that is not a verdict: checked "
             "again and again, even identical arms show one sooner or later."
         )
     if report.design == "interleave" and decision.verdict != "ship":  # then `why` says so

@@ -40,4 +40,6 @@ def section(report: Report) -> Section:
         "Revenue that follows a click on a recommendation is not all gain. Users who were shown "
         "nothing reveal what share of it would have been spent regardless."
     )
-    return Section("bought-anyway", "Would have been bought anyway", introduced(intro, blocks))
+    return Section(
+        "bought-anyway", "Would have been bought anyway", introduced(intro, blocks), brief=blocks
+    )

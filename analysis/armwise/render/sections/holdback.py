@@ -1,16 +1,21 @@
-"""Each followed metric in each calendar period."""
+"""A holdback's metrics, since the start and in each calendar period."""
 
 from datetime import timedelta
 
+from armwise.files.names import plural
 from armwise.render import numbers
-from armwise.render.outline.blocks import Block, Cell, Paragraph, Section, TableBlock, note
-from armwise.render.outline.comparisons import change_title
+from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, TableBlock, note
+from armwise.render.outline.comparisons import change_title, metric_cell
 from armwise.render.outline.programme import side_by_side
 from armwise.render.outline.readings import treatments
 from armwise.render.text import shorten
 from armwise.results.report import HoldbackPeriod, Report
 
 ORDER = 15
+_PERIODS = (
+    "Each row has what everyone who had entered by then did in that time. Periods share their "
+    "users, so their errors go together."
+)
 _HOW_MEASURED = (
     "Extreme users are limited, and each change allows for what users did before they entered "
     "(CUPED), so it can differ a little from the two values beside it."
@@ -18,30 +23,31 @@ _HOW_MEASURED = (
 
 
 def section(report: Report) -> Section:
-    blocks: list[Block] = []
-    if (found := report.holdback) and found.total.metrics:
-        blocks.append(
-            Paragraph(
-                "Each row has what everyone who had entered by then did in that time. Periods "
-                "share their users, so their errors go together."
-            )
-        )
-        spans = [("Since the start", found.total), *((_days(p), p) for p in found.periods)]
-        [arm] = treatments(report)
-        for name in found.total.metrics:
-            rows = [
-                [
-                    Cell(label),
-                    Cell(numbers.count(one.users)),
-                    *side_by_side(report, name, one.metrics[name]),
-                ]
-                for label, one in spans
+    title, found = "The two sides compared", report.holdback
+    if not found or not found.total.metrics:
+        return Section("holdback", title)
+    sides = [shorten(name, 16) for name in (report.control, *treatments(report))]
+    titles = [*sides, change_title(report)]
+    totals = [
+        [metric_cell(name, report.metrics[name]), *side_by_side(report, name, compared)]
+        for name, compared in found.total.metrics.items()
+    ]
+    by_period: list[Block] = [Paragraph(_PERIODS)]
+    for name in found.total.metrics:
+        rows = [
+            [
+                Cell(_days(period)),
+                Cell(numbers.count(period.users)),
+                *side_by_side(report, name, period.metrics[name]),
             ]
-            sides = shorten(report.control, 16), shorten(arm, 16)
-            titles = [shorten(name, 20), "Users", *sides, change_title(report)]
-            blocks.append(TableBlock(titles, rows, numeric=(1, 2, 3, 4)))
-        blocks.append(note(_HOW_MEASURED))
-    return Section("holdback", "What the changes have been worth", blocks, folded=False)
+            for period in found.periods
+        ]
+        by_period.append(TableBlock([shorten(name, 20), "Users", *titles], rows, (1, 2, 3, 4)))
+    blocks: list[Block] = [TableBlock(["Metric", *titles], totals, (1, 2, 3)), note(_HOW_MEASURED)]
+    if found.periods:
+        blocks.append(Group("Period by period", by_period, folded=True))
+    gist = f"since the start, on {plural(found.total.users, 'user')}"
+    return Section("holdback", title, blocks, folded=False, gist=gist)
 
 
 def _days(period: HoldbackPeriod) -> str:

@@ -23,7 +23,7 @@ def section(report: Report) -> Section:
         withdrawn = report.decision.withdrawn
         was = WITHDRAWN if withdrawn and withdrawn <= before.as_of else VERDICTS[before.verdict][0]
         now, _ = verdict_tag(report)
-        moved = f"is still “{now}”" if was == now else f"went from “{was}” to “{now}”"
+        moved = "has not changed" if was == now else f"went from “{was}” to “{now}”"
         new = users(report) - before.users
         joined = plural(new, "more user") if new else "nobody new"
         verdict = "In a week," if report.design == "holdback" else f"The verdict {moved}, and"
@@ -41,4 +41,4 @@ def section(report: Report) -> Section:
         titles = ["", numbers.day(before.as_of), numbers.day(report.as_of)]
         table = TableBlock(titles, rows, numeric=(1, 2))
         blocks.append(table if len(rows) <= FEW_ARMS + 1 else Group("By arm", [table], True))
-    return Section("last-week", "Since last week", blocks)
+    return Section("last-week", "Since last week", blocks, brief=())

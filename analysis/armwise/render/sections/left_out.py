@@ -1,8 +1,8 @@
 """The metrics for which the app sends nothing, and what to send."""
 
-from armwise.render.outline.blocks import Cell, Section, TableBlock
+from armwise.render.outline.blocks import Cell, Section, TableBlock, note
 from armwise.render.outline.comparisons import introduced
-from armwise.render.text import sentence
+from armwise.render.text import listed, sentence
 from armwise.results.report import Report
 
 ORDER = 400
@@ -17,4 +17,6 @@ def section(report: Report) -> Section:
         for advice, some in names.items()
     ]
     tables = [TableBlock(["Metric", "What it needs"], rows)] if rows else []
-    return Section("left-out", "Metrics left out", introduced("The log cannot give these.", tables))
+    blocks = introduced("The log cannot give these.", tables)
+    brief = note(f"{listed(list(report.left_out), most=30)}. --json and --out say what each needs.")
+    return Section("left-out", "Metrics left out", blocks, brief=[brief])

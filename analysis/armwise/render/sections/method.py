@@ -3,7 +3,7 @@
 from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline import units
-from armwise.render.outline.blocks import Cell, Section, TableBlock
+from armwise.render.outline.blocks import Cell, Section, TableBlock, note
 from armwise.render.outline.readings import alpha, treatments, under_earlier_rule
 from armwise.render.text import listed, sentence
 from armwise.results.decision import Rule
@@ -61,12 +61,24 @@ def section(report: Report) -> Section:
     ]
     if report.decision.forecast:
         rows.append(("Forecast", _FORECAST))
+    added = _added(report)
+    if added:
+        rows.append(("Added after the start", added))
     if report.unblinded:
         rows.append(("Unblinded", f"By request, on {numbers.moment(report.unblinded)}."))
     if report.checksum:
         frozen = "It changes if the seed, arms, weights, control or plan do."
         rows.append(("Plan checksum", f"{report.checksum}. {frozen}"))
-    return Section("method", "Method", [TableBlock([], [[Cell(a), Cell(b)] for a, b in rows])])
+    table = TableBlock([], [[Cell(a), Cell(b)] for a, b in rows])
+    brief = [note(f"Added after the start: {added}")] if added else []
+    return Section("method", "Method", [table], brief=brief)
+
+
+def _added(report: Report) -> str:
+    dates = {f"the metric {name}": m.added for name, m in report.metrics.items() if m.added}
+    dates |= {f"the segment {name}": at for name, at in report.segments_added.items()}
+    said = [f"{what} on {numbers.day(at)}" for what, at in dates.items()]
+    return f"{listed(said, most=len(said))}. These do not decide the verdict." if said else ""
 
 
 def _arms(report: Report) -> str:

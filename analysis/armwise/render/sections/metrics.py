@@ -1,20 +1,23 @@
-"""What else users did, and how the recommenders ran."""
+"""Every metric, on all users so far."""
 
-from armwise.render.outline.blocks import Cell, Paragraph, Section, TableBlock, note
+from armwise.files.names import plural
+from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, TableBlock, note
 from armwise.render.outline.comparisons import (
+    FEW_ARMS,
     by_arm,
+    compare_arm,
+    compared_table,
     comparison_table,
+    metric_cell,
     per_arm,
     pooled,
     reasons,
 )
-from armwise.render.outline.primary import all_users_caveat
-from armwise.render.outline.readings import (
-    treatments,
-)
+from armwise.render.outline.primary import LIMITED, all_users_caveat
+from armwise.render.outline.readings import ranked, treatments
 from armwise.results.report import Report
 
-ORDER = 160
+ORDER = 115
 _HOW_TO_READ = (
     "The dot is the best estimate of the change, the bar its interval, and the upright line no "
     "change. A reading allows for the number of comparisons, so a bar can just miss the line and "
@@ -23,24 +26,57 @@ _HOW_TO_READ = (
 
 
 def section(report: Report) -> Section:
-    names = [
-        name
-        for name in by_arm(report)
-        if name != report.primary and report.metrics[name].family in ("online", "service")
+    names, arms = by_arm(report), treatments(report)
+    top = _pooled(report)
+    tables = per_arm(report, arms, lambda arm: comparison_table(report, arm, names))
+    if not tables:
+        return Section("metrics", "All metrics", top)
+    if report.plan is not None and not report.blind:
+        top.append(Paragraph(all_users_caveat(report)))
+    limited = [note(LIMITED)] if any(report.metrics[name].limited for name in names) else []
+    blocks = [*top, *tables, *limited]
+    if report.design != "interleave":  # a preference has no lift to draw
+        blocks.append(note(_HOW_TO_READ, legend=True))
+    briefly = _arm_by_arm(report) if len(arms) <= FEW_ARMS else _deciding(report)
+    key = "p is adjusted for the number of comparisons."
+    shown = (compare_arm(report, name, arm) for name in names for arm in arms)
+    if any(row.reading.brief.endswith("?") for row in shown):
+        key += " ? marks a lean, which no verdict backs."
+    key += f" Money is in {report.currency}." if report.currency else ""
+    return Section("metrics", "All metrics", blocks, brief=[*top, *briefly, note(key), *limited])
+
+
+def _pooled(report: Report) -> list[Block]:
+    found = pooled(report)
+    rows = [[metric_cell(name, metric), Cell(value)] for name, metric, value in found]
+    gaps = reasons((name, metric.pooled.reason) for name, metric, _ in found if metric.pooled)
+    table = TableBlock(["Metric", "All arms together"], rows, numeric=(1,))
+    return [table, *map(note, gaps)] if rows else []
+
+
+def _arm_by_arm(report: Report) -> list[Block]:
+    def sized(arm: str) -> str:
+        users = plural(report.arms[arm].users, "user")
+        return arm if report.design == "interleave" else f"{arm} ({users})"
+
+    names, control = by_arm(report), sized(report.control)
+    return [
+        Group(f"{sized(arm)} against {control}", comparison_table(report, arm, names))
+        for arm in treatments(report)
     ]
-    blocks = per_arm(report, treatments(report), lambda arm: comparison_table(report, arm, names))
-    if blocks:
-        intro = "These explain the result, and do not decide it."
-        if report.plan is not None:
-            guarded = (
-                " A guardrail is judged at the looks, above." if report.plan.guardrails else ""
-            )
-            intro += f"{guarded} {all_users_caveat(report)}"
-        blocks.insert(0, Paragraph(intro))
-        if report.design != "interleave":  # a preference has no lift to draw
-            blocks.append(note(_HOW_TO_READ, legend=True))
-    if rows := [[Cell(name, metric.about), Cell(value)] for name, metric, value in pooled(report)]:
-        gaps = reasons((name, m.pooled.reason) for name, m, _ in pooled(report) if m.pooled)
-        table = TableBlock(["Metric", "All arms together"], rows, numeric=(1,))
-        blocks = [table, *map(note, gaps), *blocks]
-    return Section("metrics", "Other metrics", blocks)
+
+
+def _deciding(report: Report) -> list[Block]:
+    """With many arms: a table for each metric that decides, with a row for each arm."""
+    names, arms = by_arm(report), ranked(report, treatments(report))
+    deciding = [name for name in names if report.metrics[name].role in ("primary", "guardrail")]
+    blocks: list[Block] = [
+        Group(
+            f"{name} against {report.control}",
+            compared_table(report, ("", "Arm"), [(Cell(arm), name, arm) for arm in arms]),
+        )
+        for name in deciding
+    ]
+    if rest := len(names) - len(deciding):
+        blocks.append(note(f"--json and --out have {plural(rest, 'more metric')}."))
+    return blocks

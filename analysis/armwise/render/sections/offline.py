@@ -36,7 +36,7 @@ def section(report: Report) -> Section:
             return row.reading if row.name in live else _agreement(report, row.name, arm)
 
         table = comparison_table(report, arm, live + offline, read)
-        said = disagreement(report, arm)
+        said = _disagreement(report, arm)
         return [said, *table] if said else table
 
     intro = (
@@ -45,10 +45,13 @@ def section(report: Report) -> Section:
         f"as {report.primary}."
     )
     blocks = per_arm(report, contenders(report), blocks_of) if offline else []
-    return Section("offline", "Online beside offline metrics", introduced(intro, blocks))
+    found = (_disagreement(report, arm) for arm in contenders(report))
+    warnings = [said for said in found if said and said.tone]
+    title = "Online beside offline metrics"
+    return Section("offline", title, introduced(intro, blocks), brief=warnings)
 
 
-def disagreement(report: Report, arm: str) -> Paragraph | None:
+def _disagreement(report: Report, arm: str) -> Paragraph | None:
     """Where the offline metrics and the primary one part ways. None if they cannot be compared."""
     found: dict[Reading, list[str]] = {}
     for name in by_arm(report, family="offline"):

@@ -29,7 +29,9 @@ def section(report: Report) -> Section:
     shown = not report.blind and report.primary in report.metrics
     effect = _effect_over_time(report) if shown else []
     expected = _against_expectation(report) if shown else []
-    return Section("over-time", "The effect over time", [*effect, *_looks(report), *expected])
+    return Section(
+        "over-time", "The effect over time", [*effect, *_looks(report), *expected], brief=()
+    )
 
 
 def _date_axis(moments: Sequence[datetime]) -> Axis:

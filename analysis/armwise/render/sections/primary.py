@@ -14,6 +14,7 @@ from armwise.render.outline.blocks import (
     note,
 )
 from armwise.render.outline.comparisons import (
+    FEW_ARMS,
     by_arm,
     change_title,
     compare_arm,
@@ -22,7 +23,12 @@ from armwise.render.outline.comparisons import (
     reasons,
 )
 from armwise.render.outline.headline import forecast_terms, ranked_forecasts
-from armwise.render.outline.primary import GUARDRAIL_STATUS, all_users_caveat, guardrail_terms
+from armwise.render.outline.primary import (
+    GUARDRAIL_STATUS,
+    LIMITED,
+    all_users_caveat,
+    guardrail_terms,
+)
 from armwise.render.outline.readings import (
     contenders,
     has_verdict,
@@ -39,7 +45,6 @@ from armwise.render.text import sentence, shorten
 from armwise.results.report import Report
 
 ORDER = 110
-LIMITED = "The verdict goes by the limited values, in which no one user can outweigh the rest."
 
 
 def section(report: Report) -> Section:
@@ -53,50 +58,49 @@ def section(report: Report) -> Section:
     verb = "measures" if report.design == "holdback" else "is judged on"
     aim = f"The test {verb} {report.primary} ({about}), where {primary.better} is better."
     blocks: list[Block] = [Paragraph(aim)]
+    forecasts = _forecasts(report)
     if report.blind:
-        blocks += _pooled(report)
+        blocks += [_pooled(report), *_sizes(report)]
     elif report.plan is None or report.design == "holdback":
-        blocks += _all_users(report) + _forecasts(report)
+        blocks += _all_users(report) + forecasts
     else:
-        blocks += _forecasts(report) + _at_the_look(report)
+        blocks += forecasts + _at_the_look(report)
         caveat = note(all_users_caveat(report))
         blocks.append(
             Group(f"All {plural(users(report), 'user')} so far", [caveat, *_all_users(report)])
         )
-    return Section("primary", title, blocks)
+    # The terminal has the primary metric's values in its one table of metrics.
+    brief = _sizes(report) if report.blind else forecasts + _guardrails(report)
+    if len(treatments(report)) <= FEW_ARMS:
+        brief += _adjusted_effects(report)
+    return Section("primary", title, blocks, brief=brief)
 
 
-def forecast_table(report: Report) -> TableBlock | None:
+def _forecasts(report: Report) -> list[Block]:
     """Each arm's forecast. With only one, the headline has said it."""
     forecasts = ranked_forecasts(report)
     if len(forecasts) < 2:
-        return None
+        return []
     rows = [
         [Cell(arm), *map(Cell, forecast_terms(forecast)), Cell(units.lift(forecast.measured))]
         for arm, forecast in forecasts.items()
     ]
     titles = ["Arm", "Forecast", f"{units.level(report)} interval", "Measured"]
-    return TableBlock(titles, rows, numeric=(1, 2, 3))
+    return [Group("The forecast for each arm", [TableBlock(titles, rows, numeric=(1, 2, 3))])]
 
 
-def _forecasts(report: Report) -> list[Block]:
-    table = forecast_table(report)
-    return [Group("The forecast for each arm", [table])] if table else []
-
-
-def _pooled(report: Report) -> list[Block]:
+def _pooled(report: Report) -> TableBlock:
     rows = [
         [Cell(name, metric.role), Cell(value)]
         for name, metric, value in pooled(report)
         if metric.role in ("primary", "guardrail")
     ]
-    entered = [[Cell(name), Cell(numbers.count(arm.users))] for name, arm in report.arms.items()]
-    sizes = (
-        [TableBlock(["Arm", "Users"], entered, numeric=(1,))]
-        if report.design != "interleave"
-        else []
-    )
-    return [TableBlock(["Metric", "All arms together"], rows, numeric=(1,)), *sizes]
+    return TableBlock(["Metric", "All arms together"], rows, numeric=(1,))
+
+
+def _sizes(report: Report) -> list[Block]:
+    rows = [[Cell(name), Cell(numbers.count(arm.users))] for name, arm in report.arms.items()]
+    return [] if report.design == "interleave" else [TableBlock(["Arm", "Users"], rows, (1,))]
 
 
 def _at_the_look(report: Report) -> list[Block]:
@@ -113,9 +117,7 @@ def _at_the_look(report: Report) -> list[Block]:
         basis = "What the verdict rests on" if has_verdict(report) else "At the latest look"
     who = f"The {plural(look.users, 'user')} who had been followed to the end by the look of "
     blocks: list[Block] = [note(f"{who}{numbers.day(look.at)}."), *_judged(report)]
-    if decision.guardrails:
-        blocks += _guardrails(report)
-    return [Group(basis, blocks)]
+    return [Group(basis, blocks + _guardrails(report))]
 
 
 def _judged(report: Report) -> list[Block]:
@@ -151,6 +153,8 @@ def _guardrails(report: Report) -> list[Block]:
         )
         name = Cell(guardrail.metric, guardrail.arm if len(contenders(report)) > 1 else "")
         rows.append([name, Cell(tolerated), Cell(found), Cell(plot=bar), Cell(words, tone=tone)])
+    if not rows:
+        return []
     return [
         TableBlock(["Guardrail", "Limit", "Plausible change", "", "Status"], rows, numeric=(1, 2)),
         note(
@@ -200,24 +204,19 @@ def _all_users(report: Report) -> list[Block]:
     blocks += [note(text) for text in reasons(gaps)]
     if primary.limited:
         blocks.append(note(LIMITED))
-    if adjusted := adjusted_effects(report):
-        blocks.append(note(adjusted))
-    return blocks
+    return blocks + _adjusted_effects(report)
 
 
-def adjusted_effects(report: Report) -> str:
+def _adjusted_effects(report: Report) -> list[Block]:
     """The primary effects with the users' own past taken out, if they have one."""
-    primary = report.metrics.get(report.primary)
-    if primary is None:
-        return ""
+    primary = report.metrics[report.primary]
     parts = [
         "{} {} ({})".format(arm, *units.change(report, primary, cuped))
         for arm in contenders(report)
         if (cuped := limited_effect(primary, arm).cuped) and cuped.diff_ci
     ]
-    if not parts:
-        return ""
-    return (
+    said = (
         f"Change in {report.primary} allowing for what each user did before the test (CUPED), "
         f"as verdicts do: {'; '.join(parts)}."
     )
+    return [note(said)] if parts else []

@@ -3,10 +3,7 @@
 from armwise.render import numbers
 from armwise.render.outline.blocks import Block, Figure, Section
 from armwise.render.outline.comparisons import (
-    by_arm,
-    comparison_table,
     introduced,
-    per_arm,
 )
 from armwise.render.outline.readings import (
     arm_look,
@@ -21,10 +18,8 @@ ORDER = 150
 
 
 def section(report: Report) -> Section:
-    names = by_arm(report, family="retention")
-    tables = per_arm(report, treatments(report), lambda arm: comparison_table(report, arm, names))
     intro = "Do users come back? Each period counts only those who entered long enough ago."
-    return Section("retention", "Retention", introduced(intro, [*_curves(report), *tables]))
+    return Section("retention", "Retention", introduced(intro, _curves(report)), brief=())
 
 
 def _curves(report: Report) -> list[Block]:

@@ -29,7 +29,9 @@ def section(report: Report) -> Section:
         "answer moves when it is analysed in another defensible way, and more users need not help."
     )
     blocks = per_arm(report, arms, lambda arm: _errors(report, arm))
-    return Section("uncertainty", "Statistical and systematic error", introduced(intro, blocks))
+    return Section(
+        "uncertainty", "Statistical and systematic error", introduced(intro, blocks), brief=()
+    )
 
 
 def _errors(report: Report, arm: str) -> list[Block]:

@@ -67,10 +67,10 @@ def plan(
     if as_json:
         print_json(sizing)
         return
-    from armwise.render.console import make_console
-    from armwise.render.planning import print_sizing
+    from armwise.render.planning import sizing_document
+    from armwise.render.printers.terminal import print_document
 
-    print_sizing(sizing, make_console())
+    print_document(sizing_document(sizing))
 
 
 def _definition(file: Path | None, metric: str | None) -> "Definition":

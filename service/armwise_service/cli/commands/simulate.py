@@ -61,7 +61,7 @@ def simulate(
     if as_json:
         print_json(simulation)
         return
-    from armwise.render.console import make_console
-    from armwise.render.planning import print_simulation
+    from armwise.render.planning import simulation_document
+    from armwise.render.printers.terminal import print_document
 
-    print_simulation(simulation, make_console())
+    print_document(simulation_document(simulation))

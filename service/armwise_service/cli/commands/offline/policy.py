@@ -81,8 +81,9 @@ def policy(
 ) -> None:
     """Estimate what a recommender that was never live would have earned."""
     from armwise import offline
-    from armwise.render.offline.policy import policy_sheet
-    from armwise.render.offline.sheet import print_sheet, write_sheet
+    from armwise.render.offline.files import write_page
+    from armwise.render.offline.policy import policy_document
+    from armwise.render.printers.terminal import print_document
 
     if table is None and experiment is None:
         raise InputError("give a table with propensities, or --experiment for Armwise's own log")
@@ -109,7 +110,7 @@ def policy(
     if as_json:
         print_json(result)
     else:
-        print_sheet(policy_sheet(result))
+        print_document(policy_document(result))
     if out is not None:
-        write_sheet(policy_sheet(result), result, out / "policy.html")
+        write_page(policy_document(result), result, out / "policy.html")
         typer.echo(f"Wrote {out / 'policy.html'}", err=True)

@@ -40,8 +40,8 @@ def split(
     """Divide ratings or clicks into training data and hidden test data."""
     from armwise import offline
     from armwise.offline.splitting.writing import write_split
-    from armwise.render.offline.sheet import print_sheet
-    from armwise.render.offline.split import split_sheet
+    from armwise.render.offline.split import split_document
+    from armwise.render.printers.terminal import print_document
 
     with progress("Splitting"), sources.own_log(table, events, None, settings) as log:
         made = offline.split(
@@ -62,5 +62,5 @@ def split(
     if as_json:
         print_json(made.summary)
     else:
-        print_sheet(split_sheet(made.summary))
+        print_document(split_document(made.summary))
     typer.echo(f"Wrote {len(paths)} files to {out}", err=True)
