@@ -36,7 +36,7 @@ def test_the_forms_that_shops_have(tmp_path, text):
 
 def test_a_frame_and_columns_with_names_of_their_own(tmp_path):
     frame = pa.table({"item": [1, 2, 3], "genres": [["a", "b"], [], ["(no genres listed)"]]})
-    assert [row[2] for row in rows(read_catalogue(frame))] == ["a", None, None]
+    assert [row[2] for row in rows(read_catalogue(frame))] == ["a"]
     named = read(tmp_path, "id,Nr,Ware\n1,007,Boot\n", item="Nr", title="Ware")
     assert rows(named) == [("007", "Boot", None, None)]
 
@@ -50,6 +50,7 @@ def test_a_frame_and_columns_with_names_of_their_own(tmp_path):
         ("item,price\na,-1\n", "line 2: `price`"),
         ("item,title\n,Boot\n", "line 2: `item` is blank"),
         (f"item,title\n{'x' * 300},Boot\n", "line 2: `item` is longer"),
+        ("item,title\na,\n", "gives no item a title"),
         ('{"items": []}', "has no rows"),
         ("item,title\na,A\nb,B\nc,C\n", "has 3 items, and 2 is the most"),
     ],

@@ -48,6 +48,7 @@ _COLUMNS = (
 # The fields of a JSON object that may hold the list of items.
 _WRAPPERS = ("items", "products", "catalogue", "catalog", "data")
 
+_WITH_ANY_FIELD = "FROM rows WHERE COALESCE(title, category) IS NOT NULL OR price IS NOT NULL"
 # A field that an item's rows give more than once is that of the last.
 _EACH_ITEM_ONCE = f"""
     SELECT
@@ -139,9 +140,14 @@ def read_catalogue_file(source: Source, names: Mapping[str, str] | None = None) 
         "price": _prices(table, columns["price"]) if "price" in columns else blank.cast("double"),
         "place": pa.array(table.positions, pa.int64()),
     }
-    items = query(_EACH_ITEM_ONCE, pa.table(fields)).cast(CATALOGUE_SCHEMA)
+    rows = query(_WITH_ANY_FIELD, pa.table(fields))
+    if not rows:
+        raise InputError(f"{table.name} gives no item a title, a category or a price")
+    if bare := len(table) - len(rows):
+        notes.append(f"Left out {plural(bare, 'row')} with no title, category or price.")
+    items = query(_EACH_ITEM_ONCE, rows).cast(CATALOGUE_SCHEMA)
     _refuse_too_many(len(items), table.name)
-    if repeats := len(table) - len(items):
+    if repeats := len(rows) - len(items):
         notes.append(f"An item is repeated in {plural(repeats, 'row')}: its last values count.")
     return CatalogueFile(items, columns, notes)
 

@@ -10,7 +10,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -54,7 +54,7 @@ class Transfers:
 
     def catalogue_summary(self) -> bytes:
         """It has a turn of its own, so that a reader never holds up an import."""
-        with self._turn("summary", "the catalogue is being read for another request") as lock:
+        with self._locked("summary", "the catalogue is being read for another request") as lock:
             return b"".join(self._output(["catalogue", "show", "--json"], lock))
 
     def _with_upload(self, pieces: Iterable[bytes], upload: Path, arguments: list[str]) -> bytes:
@@ -89,10 +89,11 @@ class Transfers:
             finally:
                 output.close()
 
+    def _turn(self) -> AbstractContextManager[IO[str]]:
+        return self._locked("lock", "another import or export is running")
+
     @contextmanager
-    def _turn(
-        self, name: str = "lock", busy: str = "another import or export is running"
-    ) -> Iterator[IO[str]]:
+    def _locked(self, name: str, busy: str) -> Iterator[IO[str]]:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self._folder / name).open("w") as lock:
             try:
