@@ -16,9 +16,9 @@ from typer.testing import CliRunner
 
 from armwise.errors import InputError
 from armwise.metrics.catalogue import catalogue
-from armwise.metrics.own import Selection
 from armwise.metrics.quantities import sql_field, sql_text
 from armwise.model.events import EVENT_TYPES
+from armwise.model.own_metrics import Selection
 from armwise.queries.choice import choose_engine
 from armwise.queries.source import EventLog, Limits
 from armwise.queries.spark.session import own_session
@@ -196,7 +196,7 @@ def test_text_numbers_and_fields_mean_the_same(started):
     ]
     columns = [sql_field("properties", name) for name in (*names, "case.n", "absent")]
     columns += [sql_text(text) for text in (*ODD, "nul\0", "two\nlines")]
-    columns += [Selection(event="visit", of="properties.case").tally().value]
+    columns += [Selection(event="visit", of="properties.case").tally(None).value]
     columns += ["FLOOR(CAST(time AS DOUBLE) * -65536)"]
     named = ", ".join(f"{sql} AS c{n}" for n, sql in enumerate(columns))
 

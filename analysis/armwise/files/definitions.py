@@ -1,8 +1,10 @@
-"""An experiment's or placement's file: TOML as people save it, or the service's own JSON."""
+"""The file of an experiment, a placement or metrics: TOML as people save it, or JSON."""
 
 import re
 import tomllib
+from collections.abc import Callable
 from datetime import UTC, date, datetime, time
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,7 +15,9 @@ from armwise.files.names import quoted
 from armwise.files.text import FilePath, read_text
 from armwise.model.definition import Definition
 from armwise.model.experiment import Experiment
+from armwise.model.own_metrics import OwnMetric
 from armwise.model.placement import Placement
+from armwise.model.shared_metrics import check_shared
 
 T = TypeVar("T")
 
@@ -35,9 +39,32 @@ _SLIPS = {
 }
 
 
-def read_experiment(path: FilePath) -> Experiment:
-    """The experiment in a file, with its pauses and history where the file has them."""
-    return read_fields(path, Experiment, "a definition needs `key`, `control` and two [[arms]]")
+def read_experiment(
+    path: FilePath, complete: Callable[[dict[str, Any]], dict[str, Any]] = dict
+) -> Experiment:
+    """The experiment in a file, with its pauses and history where the file has them.
+
+    `complete` may add to its fields before they are checked.
+    """
+    fields = _load_some(path, "a definition needs `key`, `control` and two [[arms]]")
+    return _checked(path, complete(fields), Experiment)
+
+
+def read_metrics(path: FilePath) -> dict[str, OwnMetric]:
+    """The tables [metrics.NAME], [plan.metrics.NAME] or [NAME], or one metric named as its file."""
+    needs = "give each metric a table [metrics.NAME], with its `kind` and `event`"
+    tables = _load_some(path, needs)
+    if any(isinstance(tables.get(field), str) for field in ("kind", "event")):
+        tables = {Path(path).stem: tables}
+    for outer in ("plan", "metrics"):
+        if isinstance(inner := tables.get(outer), dict) and "kind" not in inner:
+            tables = inner
+    if not tables or not all(isinstance(table, dict) for table in tables.values()):
+        raise InputError(f"{path} does not hold only metrics: {needs}")
+    found = {n: _checked(f"{path}, {quoted(n)}", table, OwnMetric) for n, table in tables.items()}
+    for name, metric in found.items():
+        check_shared(name, metric)
+    return found
 
 
 def read_placement(path: FilePath) -> Placement:
@@ -47,8 +74,16 @@ def read_placement(path: FilePath) -> Placement:
 
 def read_fields(path: FilePath, kind: type[T], needs: str) -> T:
     """A file of TOML or JSON as a checked value. `needs` says what an empty file lacks."""
+    return _checked(path, _load_some(path, needs), kind)
+
+
+def _load_some(path: FilePath, needs: str) -> dict[str, Any]:
     if not (fields := _load(path)):
         raise InputError(f"{path} is empty: {needs}")
+    return fields
+
+
+def _checked(path: FilePath, fields: dict[str, Any], kind: type[T]) -> T:
     try:
         # By way of JSON's types, so that `params` holds what it would after a trip to the service.
         return msgspec.convert(msgspec.to_builtins(fields), kind)

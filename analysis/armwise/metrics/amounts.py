@@ -24,8 +24,13 @@ _LARGE = 0.95
 
 def missing_amounts(judged: Iterable[Metric]) -> Metric:
     """Among the orders that the judged metrics add up, or else among purchases."""
-    kinds = sorted({tally.where for tally in tallies_of(judged) if tally.is_money})
-    orders = replace(ORDERS, where=" OR ".join(kinds)) if kinds else ORDERS
+    money = [tally for tally in tallies_of(judged) if tally.is_money]
+    if any(tally.period == "after" for tally in money):
+        kinds = {t.where if t.period == "after" else f"in_window AND {t.where}" for t in money}
+        orders = replace(ORDERS, period="after")
+    else:
+        kinds, orders = {tally.where for tally in money}, ORDERS
+    orders = replace(orders, where=" OR ".join(sorted(kinds)) or orders.where)
     return Metric(
         name="missing amounts",
         about="Share of orders that have no amount",
@@ -42,7 +47,8 @@ def with_missing_amounts(quantity: Quantity, worth: Worth) -> Quantity:
     if not (isinstance(quantity, Tally) and quantity.is_money):
         return quantity
     amount = _amount(quantity, worth)
-    return formula("{0} + {1} * COALESCE({2}, 0)", quantity, quantity.without_amount, amount)
+    whole = formula("{0} + {1} * COALESCE({2}, 0)", quantity, quantity.without_amount, amount)
+    return formula(f"LEAST({{0}}, {quantity.cap:.17e})", whole) if quantity.cap else whole
 
 
 def _amount(money: Tally, worth: Worth) -> Quantity:

@@ -1,5 +1,6 @@
 """The form in which a metric is declared."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,10 @@ class Need:
     send: str
     # (event type, SQL over its fields). `ours` is true of an event that names the experiment.
     any_of: tuple[tuple[str, str], ...]
+    # While one of these is not met, there is no point in asking for this one.
+    after: tuple["Need", ...] = dataclasses.field(default=(), compare=False, repr=False)
+    # The field that an analyst's filter reads, if that is what it stands for.
+    field: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +54,13 @@ class Metric(Description):
     # What CUPED adjusts by. "itself" is the same metric before exposure, but clicks for slates.
     covariate: Quantity | Literal["itself"] | None = "itself"
     # Days from exposure until the value is known. Set, it also leaves immature users out.
-    period_days: int | None = None
+    period_days: float | None = None
     # With `period_days`: the days from exposure until events begin to count.
     first_day: int = 0
     # "root" is the ratio's square root. The last three are no ratios, and have their own queries.
     statistic: Literal["ratio", "root", "quantile", "coverage", "gini"] = "ratio"
+    # Of a quantile.
+    level: float = 0.95
 
     @property
     def sample(self) -> Tally:

@@ -35,11 +35,13 @@ class Tally:
     """An aggregate over one user's rows. With no rows it is 0."""
 
     rows: Rows
-    how: Literal["count", "any", "sum"] = "count"
+    how: Literal["count", "any", "sum", "distinct"] = "count"
     value: str = "1"
     where: str = "TRUE"
     # The user's window; the 14 days before their entry; any time before it; any time from it on.
     period: Literal["window", "history", "before", "after"] = "window"
+    # The most that it can be.
+    cap: float | None = None
 
     @property
     def follows_entry(self) -> bool:
@@ -49,7 +51,8 @@ class Tally:
     @property
     def is_money(self) -> bool:
         """Whether it adds up the amounts of orders in the experiment."""
-        return (self.rows, self.value) == ("conversions", "net") and self.follows_entry
+        adds_amounts = (self.rows, self.how, self.value) == ("conversions", "sum", "net")
+        return adds_amounts and self.follows_entry
 
     @property
     def with_amount(self) -> "Tally":

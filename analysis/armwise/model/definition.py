@@ -10,6 +10,7 @@ import msgspec
 from armwise.errors import InputError
 from armwise.model.arm import Arm
 from armwise.model.audience import Layer, Share, Targeting
+from armwise.model.checksums import checksum_of
 from armwise.model.events import Items
 from armwise.model.plan import Plan
 from armwise.model.values import Instant, Label, PlacementName, clean_id, clean_instant
@@ -165,17 +166,9 @@ class Definition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     @property
     def checksum(self) -> str:
         """Identifies the frozen parts. Exposures carry it and the report shows it."""
-        # 7 and 7.0 are one value, and must give one checksum.
-        encoded = msgspec.json.encode(self.frozen_parts())
-        parts = msgspec.json.Decoder(float_hook=_number).decode(encoded)
-        return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
+        return checksum_of(self.frozen_parts())
 
 
 def _frozen_parts_of(arm: Arm) -> list[Any]:
     params = {name: on.params for name, on in arm.placements.items() if on.params is not None}
     return [arm.name, arm.weight, arm.holdout, arm.params, *filter(None, [params])]
-
-
-def _number(text: str) -> float:
-    value = float(text)
-    return int(value) if value.is_integer() else value

@@ -1,13 +1,17 @@
 """A definition together with what has happened to it."""
 
+from collections.abc import Collection
 from datetime import datetime
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
 
 from armwise.errors import InputError
+from armwise.model.checksums import before_additions, checksum_of
 from armwise.model.definition import Definition
 from armwise.model.history import Change, Moment
+from armwise.model.plan import Plan
 
 State = Literal["draft", "running", "paused", "stopped"]
 DropCause = Literal["request", "harm", "loser"]
@@ -111,6 +115,37 @@ class Experiment(Definition, kw_only=True):
         ]
 
     @property
+    def plan_edits(self) -> list[tuple[datetime, Plan]]:
+        """When the plan was changed after the start, and the plan until then."""
+        found: list[tuple[datetime, Plan]] = []
+        # By their order, as the start and an edit may have the same moment.
+        for change in self.history:
+            if change.action == "start" or "start" in change.fields:
+                found = []
+            elif "plan" in change.fields and self.start and change.at >= self.start:
+                found.append((change.at, _plan_before(change)))
+        return found
+
+    @property
+    def checksum(self) -> str:
+        """Identifies the frozen parts, by the version under which it was created."""
+        if not self.history or self.history[0].checksum_version:
+            return super().checksum
+        at_the_start = next((plan for _, plan in self.plan_edits), self.plan)
+        return checksum_of(self.frozen_parts(), at_the_start.unfrozen_settings())
+
+    def own_checksums(self, found: Collection[str]) -> set[str]:
+        """Those of some checksums that can be shown to be of these very frozen parts."""
+        frozen = self.frozen_parts()
+        unknown = set(found) - {self.checksum, checksum_of(frozen)}
+        earlier = (plan.unfrozen_settings() for _, plan in self.plan_edits)
+        for unfrozen in chain(earlier, before_additions(self.plan.unfrozen_settings())):
+            if not unknown:
+                break
+            unknown.discard(checksum_of(frozen, unfrozen))
+        return set(found) - unknown
+
+    @property
     def chosen_at(self) -> datetime | None:
         """The date by which its choice ranks on its placements. None if it makes none.
 
@@ -139,3 +174,10 @@ class Experiment(Definition, kw_only=True):
         """The stop that was known at the start."""
         edits = self.edits_of("stop")
         return msgspec.convert(edits[0][1], datetime | None) if edits else self.stop
+
+
+def _plan_before(change: Change) -> Plan:
+    try:
+        return msgspec.convert(change.fields["plan"][0], Plan)
+    except msgspec.ValidationError as error:
+        raise InputError(f"`history` has a faulty change to 'plan': {error}") from None

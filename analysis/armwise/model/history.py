@@ -31,6 +31,8 @@ class Change(msgspec.Struct, frozen=True):
     fields: dict[str, tuple[Any, Any]] = {}
     # As the caller named itself: keys do not tell people apart.
     by: str | None = None
+    # Only where an experiment is created. Without it, the version is 1.
+    checksum_version: int | msgspec.UnsetType = msgspec.UNSET
 
 
 class _WithHistory(Protocol):

@@ -1,4 +1,4 @@
-"""The analysis plan: how an experiment will be judged, fixed before it starts."""
+"""The analysis plan: how an experiment will be judged, and what else its report shows."""
 
 from difflib import get_close_matches
 from typing import Annotated, Any
@@ -8,15 +8,18 @@ import msgspec
 from armwise.errors import InputError
 from armwise.metrics.catalogue import INTERLEAVING, built_in, catalogue
 from armwise.metrics.metric import Metric
-from armwise.metrics.own import FieldName, OwnMetric
+from armwise.model.filters import FieldName
+from armwise.model.own_metrics import OwnMetric, OwnName, WindowDays
 from armwise.model.values import Amount, Label, Number
 
 _DEFAULT_PRIMARY = "conversion"
 _PREFERENCE = INTERLEAVING[0].name
 _OF_A_VERDICT = frozenset({"days", "users", "window_days", "blind"})
+# These cannot touch the verdict, and nor can a metric that is not judged.
+_UNFROZEN = ("segments", "cutoff", "liked", "expected_lift", "catalogue_size")
+# The metrics of items. Stored plans used these names before they came, so a plan's own wins.
+ITEM_METRICS = frozenset({"diversity", "novelty", "popularity", "long_tail"})
 
-# It names a column of a spreadsheet and a Prometheus label.
-OwnName = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$(?!\n)", max_length=60)]
 Currency = Annotated[str, msgspec.Meta(pattern=r"\S", max_length=20)]
 Rate = Annotated[float, msgspec.Meta(ge=1e-9, le=1e9)]
 
@@ -30,7 +33,7 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     users: Annotated[int, msgspec.Meta(ge=2, le=10**12)] | None = None
     # Metric -> how much worse is tolerated: relative, but latency in ms.
     guardrails: Annotated[dict[str, Amount], msgspec.Meta(max_length=20)] = {}
-    window_days: Annotated[float, msgspec.Meta(gt=0, le=366)] = 7
+    window_days: WindowDays = 7
     alpha: Annotated[float, msgspec.Meta(ge=1e-6, lt=0.5)] = 0.05
     cutoff: Annotated[int, msgspec.Meta(ge=1, le=500)] = 10
     liked: Number = 4
@@ -50,7 +53,7 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         self._tidy_currencies()
         for name in self.metrics:
-            if built_in(name, self.cutoff):
+            if name not in ITEM_METRICS and built_in(name, self.cutoff):
                 raise InputError(f"`metrics` declares {name!r}, which is built in: rename it")
         self._check_judged(self.primary, "primary")
         for name, margin in self.guardrails.items():
@@ -110,7 +113,7 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
                     "and `plan.guardrails` out, and test those in a split test"
                 )
             return
-        for name in (self.primary, *self.guardrails):
+        for name in self.judged:
             if name == _PREFERENCE:
                 raise InputError(f'`plan` names {name}, which needs `design` = "interleave"')
             if holdout_control and self.metric(name).of_slates:
@@ -124,6 +127,32 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         defaults = msgspec.structs.asdict(Plan())
         return {k: v for k, v in msgspec.structs.asdict(self).items() if v != defaults[k]}
 
+    @property
+    def judged(self) -> list[str]:
+        """The names of the primary metric and the guardrails."""
+        return [self.primary, *self.guardrails]
+
     def frozen_settings(self) -> dict[str, Any]:
-        """The same without `currency` and `rates`, which may be completed after the start."""
-        return {k: v for k, v in self.settings().items() if k not in ("currency", "rates")}
+        """Those that decide the verdict, but for `currency` and `rates`, which may be completed."""
+        apart = (*self._unfrozen, "metrics", "currency", "rates")
+        frozen = {k: v for k, v in self.settings().items() if k not in apart}
+        return frozen | self._own_metrics(judged=True)
+
+    def unfrozen_settings(self) -> dict[str, Any]:
+        """Those that may be changed at any time."""
+        unfrozen = {k: v for k, v in self.settings().items() if k in self._unfrozen}
+        return unfrozen | self._own_metrics(judged=False)
+
+    @property
+    def _unfrozen(self) -> list[str]:
+        judges_items = ITEM_METRICS.difference(self.metrics).intersection(self.judged)
+        return [name for name in _UNFROZEN if not (name == "liked" and judges_items)]
+
+    def _own_metrics(self, *, judged: bool) -> dict[str, Any]:
+        """Where a metric came from is no part of what it measures."""
+        metrics = {
+            name: msgspec.structs.replace(metric, shared=False)
+            for name, metric in self.metrics.items()
+            if (name in self.judged) == judged
+        }
+        return {"metrics": metrics} if metrics else {}

@@ -13,6 +13,8 @@ from armwise.queries.scope import ReportScope, micros, moment
 
 # Gives the rows of a step of the stage `totals`.
 ReadTotal = Callable[..., list[dict[str, Any]]]
+# The conditions of one type of event that fit in a signed integer.
+_BITS = 63
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,13 +62,10 @@ def take_inventory(total: ReadTotal, needs: Iterable[Need], most_goals: int) -> 
         kind: sorted({sql for need in needs for of, sql in need.any_of if of == kind})
         for kind in EVENT_TYPES
     }
-    rows = total("inventory", conditions=conditions)
-    found = {
-        (kind, sql)
-        for kind, met in {(row["type"], row["met"]) for row in rows}
-        for bit, sql in enumerate(conditions[kind])
-        if met >> bit & 1
-    }
+    rows, found = _meeting(total, {kind: own[:_BITS] for kind, own in conditions.items()})
+    for first in range(_BITS, max(map(len, conditions.values())), _BITS):
+        more = {kind: own[first:][:_BITS] for kind, own in conditions.items() if own[first:]}
+        found |= _meeting(total, more)[1]
     goals = sorted(total("goals"), key=lambda row: (-row["n"], row["goal"]))
     return Inventory(
         events=sum(row["n"] for row in rows if row["in_test"]),
@@ -76,6 +75,19 @@ def take_inventory(total: ReadTotal, needs: Iterable[Need], most_goals: int) -> 
         met=frozenset(need for need in needs if found.intersection(need.any_of)),
         goals=tuple(row["goal"] for row in goals[:most_goals]),
     )
+
+
+def _meeting(
+    total: ReadTotal, conditions: dict[str, list[str]]
+) -> tuple[list[dict[str, Any]], set[tuple[str, str]]]:
+    """The counts of events, and the conditions that some event meets."""
+    rows = total("inventory", conditions=conditions)
+    return rows, {
+        (kind, sql)
+        for kind, met in {(row["type"], row["met"]) for row in rows}
+        for bit, sql in enumerate(conditions[kind])
+        if met >> bit & 1
+    }
 
 
 def count_entrants(run: Run, scope: ReportScope, pauses: Iterable[Pause]) -> Entrants:

@@ -118,9 +118,14 @@ class Chosen:
                 found[row["group_key"]][metric.name][arm] = _rooted(metric, moments)
         for metric in (metric for metric in metrics if metric.statistic == "quantile"):
             assert isinstance(metric.denominator, Tally)
-            columns = {"column": column_of(metric.sample), "count": column_of(metric.denominator)}
-            sampled = self.run.using(None, groups=groups, **columns)
-            for (key, number), moments in quantile_moments(sampled).items():
+            sampled = self.run.using(
+                groups=groups,
+                rows=metric.sample.rows,
+                column=column_of(metric.sample),
+                count=column_of(metric.denominator),
+                counts=self._counts_if(metric, mature_by or self._scope.end),
+            )
+            for (key, number), moments in quantile_moments(sampled, metric.level).items():
                 found[key][metric.name][self._scope.arms[number]] = moments
         return found
 

@@ -1,4 +1,4 @@
-"""The 95th percentile of values that come in clusters, one per user, with its standard error.
+"""A quantile of values that come in clusters, one per user, with its standard error.
 
 Deng, Knoblich and Lu (2018), "Applying the Delta Method in Metric Analytics", section 4: the share
 of values within the quantile is a ratio of per-user counts, and the quantiles at the ends of that
@@ -13,29 +13,48 @@ import numpy as np
 from armwise.queries.run import Run
 from armwise.stats import Moments, normal_bound, terms
 
-_LEVEL = 0.95
-# An engine takes only fixed levels, so the ends are read off a grid that is finest at the middle.
-_OFFSETS = 0.05 / 2.0 ** np.arange(10)
-_LEVELS = np.array([0, 0.5, 0.75, 0.85, *(_LEVEL - _OFFSETS), _LEVEL, *(_LEVEL + _OFFSETS[::-1])])
+_Z = normal_bound(0.05)
+# Among tied values, a step to the next one counts if it is within this many standard errors.
+_FAR = 3.0
 
 
-def quantile_moments(run: Run) -> dict[tuple[Any, int], Moments]:
+def quantile_moments(run: Run, level: float) -> dict[tuple[Any, int], Moments]:
     """By group and arm, moments with the quantile's value and error, of the users with a value."""
-    levels = [round(float(level), 9) for level in _LEVELS]
-    middle, wanted = levels.index(_LEVEL), terms(("numer", "denom"))
+    levels = _levels_around(level)
+    middle, wanted = levels.index(round(level, 12)), terms(("numer", "denom"))
     run = run.using(levels=levels)
     rows = run.engine.fetch(f"SELECT * FROM {run['quantiles']}").to_pylist()
     grids = {(row["group_key"], row["arm"]): row["quantiles"] for row in rows}
     lowest = min((grid[middle] for grid in grids.values()), default=0)
-    found, z = {}, normal_bound(0.05)
+    found = {}
     for row in run.rows("below_quantile", middle=middle, terms=wanted, lowest=lowest):
         key, n = (row["group_key"], row["arm"]), row["n"]
-        grid = grids[key]
         share = Moments.from_sums(n, {term: row["_".join(term)] for term in wanted})
-        # Values that are tied at the quantile would otherwise make it look exactly known.
-        variance = max(share.variance / n, _LEVEL * (1 - _LEVEL) / row["denom"])
-        half = z * math.sqrt(variance)
-        low, high = np.interp([_LEVEL - half, _LEVEL + half], levels, grid)
-        error = float(high - low) / (2 * z)
-        found[key] = Moments.from_summary(n, grid[middle], n * error**2)
+        # Values that are tied at the quantile would otherwise make the share look exactly known.
+        variance = max(share.variance / n, level * (1 - level) / row["denom"])
+        error = _error(levels, grids[key], middle, math.sqrt(variance))
+        found[key] = Moments.from_summary(n, grids[key][middle], n * error**2)
     return found
+
+
+def _levels_around(level: float) -> list[float]:
+    """An engine takes only fixed levels, so the ends are read off a grid, finest at the middle."""
+    offsets = min(level, 1 - level) * 2.0 ** np.arange(-12, 11)
+    around = np.clip([*(level - offsets), level, *(level + offsets)], 0, 1)
+    return sorted({round(float(one), 12) for one in around})
+
+
+def _error(levels: list[float], grid: list[float], middle: int, of_share: float) -> float:
+    """The quantile's standard error, from that of the share of values within it."""
+    level, value = levels[middle], grid[middle]
+
+    def ends(errors: float) -> tuple[float, float]:
+        low, high = np.interp([level - errors * of_share, level + errors * of_share], levels, grid)
+        return float(low), float(high)
+
+    if value not in (grid[middle - 1], grid[middle + 1]):
+        low, high = ends(_Z)
+        return (high - low) / (2 * _Z)
+    # Among prices or stars it moves in steps. Half of a step would make the whole of one, which
+    # chance alone can bring, look like a clear effect.
+    return max(abs(end - value) / errors for errors in (_Z, _FAR) for end in ends(errors))

@@ -99,13 +99,19 @@ class ReportScope:
         return micros(NO_WINDOW if self.holds_back else timedelta(days=self.plan.window_days))
 
     @property
+    def own_window_of_money(self) -> int:
+        """The longest window that a judged metric of money has in place of the plan's, or 0."""
+        own = (self.plan.metric(name) for name in self.plan.judged if name in self.plan.metrics)
+        return max((self.period(m) for m in own if m.period_days and m.unit == "money"), default=0)
+
+    @property
     def treatment(self) -> str:
         """Of two arms, the one that is not the control."""
         return next((arm for arm in self.arms if arm != self.control), self.control)
 
     def period(self, metric: Metric) -> int:
         """From a user's exposure until they are mature for a metric."""
-        return self.window if metric.period_days is None else metric.period_days * DAY
+        return self.window if metric.period_days is None else round(metric.period_days * DAY)
 
     def ours(self, column: str) -> str:
         """SQL for whether a column names this experiment."""

@@ -176,7 +176,8 @@ def of_doubts(doubts: Sequence[Doubt], possible: Sequence[str]) -> dict[str, Che
 def checksum(experiment: Experiment, found: Sequence[NamedArm]) -> Check | None:
     """Exposures that were logged under another plan. If most were, there is no verdict."""
     signed = [row for row in found if row.checksum]
-    others = [row for row in signed if row.checksum != experiment.checksum]
+    own = experiment.own_checksums({str(row.checksum) for row in signed})
+    others = [row for row in signed if row.checksum not in own]
     if not others:
         return None
     count, total = (sum(row.exposures for row in rows) for rows in (others, signed))
@@ -188,6 +189,28 @@ def checksum(experiment: Experiment, found: Sequence[NamedArm]) -> Check | None:
         "Its seed, arms or plan are not those that ran, and a plan that is chosen afterwards can "
         "show anything. Take the definition from `armwise experiment show KEY --json`.",
         count=count,
+    )
+
+
+def checksum_that_ran(experiment: Experiment, found: Sequence[NamedArm]) -> str:
+    """A file does not say which version of the checksum its test had, but the exposures do."""
+    signed = [] if experiment.history else [row.checksum for row in found if row.checksum]
+    own = experiment.own_checksums(signed)
+    return next((one for one in signed if one in own), experiment.checksum)
+
+
+def filters(unmatched: Mapping[str, str]) -> Check | None:
+    """Metrics of which the log has the events, and whose filter matches none of them."""
+    if not unmatched:
+        return None
+    each = [f"{named(metric)} on {named(field)}" for metric, field in unmatched.items()]
+    return Check(
+        ok=False,
+        detail=f"No event matches the filter of {', nor that of '.join(each)}.",
+        advice="Compare its spelling, letter case and type with the events that are sent. `where` "
+        "reads properties, and `fields` the event's own fields. A metric that is not judged can "
+        "be mended at any time.",
+        count=len(unmatched),
     )
 
 

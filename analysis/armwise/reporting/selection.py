@@ -12,6 +12,7 @@ from armwise.metrics.catalogue import (
 )
 from armwise.metrics.metric import Metric
 from armwise.model.experiment import Experiment
+from armwise.model.shared_metrics import shared_metrics_in
 from armwise.queries.inventory import Inventory
 from armwise.queries.scope import moment
 from armwise.queries.study import Study
@@ -37,6 +38,8 @@ class ChosenMetrics:
     left_out: dict[str, str]
     # The judged metrics for which the log has no events, each with what to send.
     unfed: dict[str, str]
+    # Metric -> the field on which its filter matches none of the events that the log has.
+    unmatched: dict[str, str]
     inventory: Inventory
 
     @property
@@ -57,13 +60,19 @@ def select_metrics(
     primary = plan.metric(plan.primary_for(experiment.design))
     guardrails = [plan.metric(name) for name in plan.guardrails]
     judged = {metric.name: metric for metric in (primary, *guardrails)}
-    split, own = experiment.design != "interleave", list(map(plan.metric, plan.metrics))
-    offered = [*catalogue(plan.cutoff), *own] if split else list(INTERLEAVING)
+    split, shared = experiment.design != "interleave", shared_metrics_in(experiment)
+    declared = plan.metrics | {name: one.definition for name, one in shared.items()}
+    own = [definition.as_metric(name) for name, definition in declared.items()]
+
+    def with_own(built_in: list[Metric]) -> list[Metric]:
+        return [*(metric for metric in built_in if metric.name not in declared), *own]
+
+    offered = with_own(catalogue(plan.cutoff)) if split else list(INTERLEAVING)
     inventory = study.inventory([need for m in offered for need in m.needs], MAX_GOALS + 1)
     coming: list[Metric] = []
     if split:
         weeks = _retention_weeks(first_entry, inventory.last_time, moment(study.scope.end))
-        offered, left_out = [*catalogue(plan.cutoff, weeks), *own], {}
+        offered, left_out = with_own(catalogue(plan.cutoff, weeks)), {}
         ahead = next(last for last in _WEEKS_TALLIED if last >= weeks)
         coming = list(map(retention, range(weeks + 1, ahead + 1)))
         after = [metric.name for metric in offered].index("conversion") + 1
@@ -74,12 +83,16 @@ def select_metrics(
             )
     else:
         left_out = dict.fromkeys(("conversion", "revenue", "retention_w1"), _NEEDS_A_SPLIT_TEST)
-    shown, unfed = {}, dict[str, str]()
+    shown, unfed, unmatched = {}, dict[str, str](), {}
     for metric in offered:
-        missing = [need.send for need in metric.needs if need not in inventory.met]
-        if missing:
-            advice = f"Send {', and '.join(dict.fromkeys(missing))}."
+        met = inventory.met
+        if missing := [n for n in metric.needs if n not in met and met.issuperset(n.after)]:
+            advice = f"Send {', and '.join(dict.fromkeys(need.send for need in missing))}."
             (unfed if metric.name in judged else left_out)[metric.name] = advice
+        # A shared metric's kind of event may well be one that the app did not send in these days.
+        harmless = (None, "goal", "name") if metric.name in shared else (None,)
+        if fields := [str(need.field) for need in missing if need.field not in harmless]:
+            unmatched[metric.name] = ", ".join(dict.fromkeys(fields))
         if metric.name not in left_out:
             shown[metric.name] = metric
     return ChosenMetrics(
@@ -92,6 +105,7 @@ def select_metrics(
         else [],
         left_out=left_out,
         unfed=unfed,
+        unmatched=unmatched,
         inventory=inventory,
     )
 

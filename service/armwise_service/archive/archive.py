@@ -11,6 +11,7 @@ import msgspec
 import pyarrow as pa
 
 from armwise.errors import InputError
+from armwise.model.shared_metrics import WithSharedMetrics
 from armwise_service.archive.downloads import Downloads
 from armwise_service.archive.event_writer import Writer
 from armwise_service.archive.forgotten import FORGOTTEN, Forgotten
@@ -118,7 +119,7 @@ class Archive:
         return self.open_events(file)
 
     def definitions(self) -> list[Entry]:
-        """The highest archived revision of each experiment and placement."""
+        """The highest archived revision of each experiment, placement and shared metric."""
         until, known = self._known_definitions
         if time.monotonic() >= until:
             names = [*self.place.names(_FORMAT_1_DEFINITIONS), *self.place.names(_DEFINITIONS)]
@@ -136,7 +137,8 @@ class Archive:
             key, revision = entry.key, entry.revision
             if (key, revision) not in self._stored:
                 name = f"{_DEFINITIONS}/{name_for(key)}@{revision:09}.json"
-                self.place.write(name, msgspec.json.encode(entry))
+                stored = entry.as_stored() if isinstance(entry, WithSharedMetrics) else entry
+                self.place.write(name, msgspec.json.encode(stored))
                 self._stored.add((key, revision))
 
     def copy_into(self, other: "Archive") -> None:

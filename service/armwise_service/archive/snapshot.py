@@ -21,6 +21,7 @@ from armwise.files.names import suggest
 from armwise.incremental.cache import ArchivedFile, StoredEvents
 from armwise.model.columns import EVENT_SCHEMA
 from armwise.model.experiment import Experiment
+from armwise.model.shared_metrics import WithSharedMetrics
 from armwise.queries.source import EventLog, spans_read
 from armwise_service.archive.archive import Archive, failures_as_input_errors
 from armwise_service.archive.downloads import Downloads
@@ -29,7 +30,7 @@ from armwise_service.archive.listing import EventFile, Listing, list_events
 from armwise_service.archive.migration import earlier_reports
 from armwise_service.archive.parsing import in_chunks, parse
 from armwise_service.archive.retention import expired
-from armwise_service.experiments.entries import Entries, experiments_in
+from armwise_service.experiments.entries import Entries, experiments_in, metrics_in
 from armwise_service.log.base import LogEntry
 from armwise_service.log.definitions import merged, read_copy, read_log
 from armwise_service.log.imports import between_imports
@@ -46,6 +47,7 @@ class DataSnapshot:
     """The experiments, and their events as of `at`. An event may be in `events` twice."""
 
     at: datetime
+    # With the shared metrics.
     experiments: list[Experiment]
     events: EventLog
     # Left out of `experiments`, as `keep_days` has deleted events of theirs.
@@ -219,7 +221,8 @@ def _take(
 
     # After the listing: days are noted as expired before their files are deleted.
     gone = expired(archive.place, chosen)
-    experiments = [experiment for experiment in chosen if experiment.key not in gone]
+    shared = metrics_in(entries_by_key)
+    experiments = [WithSharedMetrics.of(one, shared) for one in chosen if one.key not in gone]
     paths: dict[str, list[str]] = {}
     for file in listing.live if all_days else _needed(listing.live, experiments, at):
         paths.setdefault(file.partition.type, []).append(archive.place.path(file.name))

@@ -1,12 +1,13 @@
-"""What `armwise experiment` prints for people, as lines."""
+"""What `armwise experiment` and `armwise metric` print for people, as lines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 import msgspec
 
 from armwise.model.experiment import Experiment
 from armwise.model.history import Change
+from armwise.model.own_metrics import OwnMetric
 from armwise.results.report import Report
 from armwise_service.experiments.edit_history import changed_values
 from armwise_service.experiments.outcome import who_gets_what
@@ -69,6 +70,20 @@ def details(experiment: Experiment) -> list[str]:
         *("", "Arms", *_aligned(arms, indent="  ")),
         *("", "History", *_aligned(history, indent="  ")),
     ]
+
+
+def metric_listing(metrics: Mapping[str, OwnMetric]) -> list[str]:
+    """A row for each shared metric."""
+    if not metrics:
+        return ["No shared metrics yet: define some with `armwise metric apply FILE`."]
+    rows = [(name, one.kind, one.event, one.as_metric(name).about) for name, one in metrics.items()]
+    return _aligned([("NAME", "KIND", "EVENT", "ABOUT"), *rows])
+
+
+def metric_details(name: str, metric: OwnMetric) -> list[str]:
+    """What is set of a shared metric."""
+    fields = [(field, _json(value)) for field, value in msgspec.to_builtins(metric).items()]
+    return [f"{name}: {metric.as_metric(name).about}", *_aligned(fields, indent="  ")]
 
 
 def applied(before: Experiment | None, after: Experiment) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the service stores under a key: an experiment, a placement, or the trace of a deletion."""
+"""What the service stores under a key: an experiment, placement or metric, or a deletion."""
 
 from collections.abc import Mapping
 
@@ -6,17 +6,19 @@ import msgspec
 
 from armwise.errors import InputError
 from armwise.model.experiment import Experiment
+from armwise.model.own_metrics import OwnMetric
 from armwise.model.placement import Placement
+from armwise.model.shared_metrics import SharedMetric, key_of_metric
 
 
 class Deleted(msgspec.Struct, frozen=True, tag_field="kind", tag="deleted"):
-    """Stands in a deleted draft's place, with a revision that beats every copy of it."""
+    """Stands in the place of a deleted draft or metric, with a revision that beats every copy."""
 
     key: str
     revision: int
 
 
-Entry = Experiment | Placement | Deleted
+Entry = Experiment | Placement | SharedMetric | Deleted
 Entries = Mapping[str, Entry]
 Experiments = Mapping[str, Experiment]
 
@@ -30,7 +32,7 @@ def decode_entry(stored: bytes | msgspec.Raw) -> Entry:
     try:
         if msgspec.json.decode(stored, type=_Kind).kind is None:
             return msgspec.json.decode(stored, type=Experiment)
-        entry: Entry = msgspec.json.decode(stored, type=Placement | Deleted)
+        entry: Entry = msgspec.json.decode(stored, type=Placement | SharedMetric | Deleted)
     except msgspec.DecodeError as error:
         raise InputError(f"a stored experiment cannot be read: {error}") from None
     return entry
@@ -44,3 +46,18 @@ def experiments_in(entries: Entries) -> dict[str, Experiment]:
 def placements_in(entries: Entries) -> dict[str, Placement]:
     """The placements that have been given a default, by name."""
     return {entry.name: entry for entry in entries.values() if isinstance(entry, Placement)}
+
+
+def metrics_in(entries: Entries) -> dict[str, SharedMetric]:
+    """The shared metrics, by name."""
+    return {entry.name: entry for entry in entries.values() if isinstance(entry, SharedMetric)}
+
+
+def definitions_of_metrics(entries: Entries) -> dict[str, OwnMetric]:
+    """The same as their authors wrote them."""
+    return {name: metric.definition for name, metric in metrics_in(entries).items()}
+
+
+def changes_to_metrics(entries: Entries) -> int:
+    """How often a shared metric was set or removed. It only rises."""
+    return sum(one.revision for key, one in entries.items() if key.startswith(key_of_metric("")))

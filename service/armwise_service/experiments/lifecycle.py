@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from armwise.errors import InputError
+from armwise.model.checksums import CHECKSUM_VERSION
 from armwise.model.definition import Definition
 from armwise.model.experiment import Drop, DropCause, Experiment, Pause
 from armwise.model.history import Action, Change, Moment, differences
@@ -280,11 +281,22 @@ def _refuse_frozen(current: Experiment, edited: Experiment, now: datetime) -> No
     after = edited.frozen_parts() | {"start": edited.start}
     if current.state_at(now) == "stopped":
         before["stop"], after["stop"] = current.stop, edited.stop
-    if changed := [name for name in before | after if before.get(name) != after.get(name)]:
+    named = {name: f"`{name}`" for name in _differing(before, after)}
+    if "plan" in named:
+        old, new = current.plan.frozen_settings(), edited.plan.frozen_settings()
+        judged = _differing(old.get("metrics", {}), new.get("metrics", {}))
+        parts = [name for name in _differing(old, new) if name != "metrics"]
+        parts += [f"metrics.{name}" for name in judged]
+        named["plan"] += f" (in {', '.join(parts)}, on which the verdict rests)"
+    if named:
         raise ConflictError(
-            f"{', '.join(f'`{name}`' for name in changed)} cannot change once {current.key!r} "
-            "has started: to test something else, use a new key"
+            f"{', '.join(named.values())} cannot change once {current.key!r} has started: to test "
+            "something else, use a new key"
         )
+
+
+def _differing(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    return [name for name in before | after if before.get(name) != after.get(name)]
 
 
 def _refuse_past_stop(current: Experiment, edited: Experiment, now: datetime) -> None:
@@ -339,5 +351,8 @@ def _recorded(
     fields: dict[str, tuple[Any, Any]] | None = None,
 ) -> Experiment:
     revision = experiment.revision + 1
-    history = [*experiment.history, Change(now, action, revision, fields or {})]
+    change = Change(now, action, revision, fields or {})
+    if action == "create":
+        change = replace(change, checksum_version=CHECKSUM_VERSION)
+    history = [*experiment.history, change]
     return as_of(replace(experiment, revision=revision, history=history), now)

@@ -1,4 +1,4 @@
-"""The experiments and placements: in the log, in each process's memory, and in a copy on disk.
+"""The experiments, placements and shared metrics: in the log, in memory, and in a copy on disk.
 
 No key is ever removed and its revision only rises, so any two copies merge by taking the higher
 revision of each. That is how an emptied Redis, or one that lost a write, gets them back.
@@ -101,20 +101,24 @@ class Definitions:
 
     def update(self, change: Callable[[Entries], E]) -> E:
         """Store what `change` makes of all entries, provided that none changed meanwhile."""
+        return self.update_several(lambda entries: [change(entries)])[0]
+
+    def update_several(self, change: Callable[[Entries], list[E]]) -> list[E]:
+        """The same for entries that are stored all at once."""
         for _ in range(_ATTEMPTS):
             self.refresh()
             with self._lock:
                 version, current = self._version, self.entries
-            new = change(current)
-            old = current.get(new.key)
-            if new == old:
-                return new
-            if old is not None and new.revision <= old.revision:
-                raise ValueError(f"a change to {new.key} must raise its revision")
-            if self._write(version, [new]):
-                self.offer([new])
+            made = change(current)
+            if not (changed := [new for new in made if new != current.get(new.key)]):
+                return made
+            for new in changed:
+                if new.key in current and new.revision <= current[new.key].revision:
+                    raise ValueError(f"a change to {new.key} must raise its revision")
+            if self._write(version, changed):
+                self.offer(changed)
                 self._save()
-                return new
+                return made
         raise LogUnavailableError("the experiments are being changed by too many at once")
 
     def _synchronise(self) -> None:

@@ -32,7 +32,8 @@ class ReportFailure(msgspec.Struct, frozen=True):
 class ReportStatus(msgspec.Struct, frozen=True, omit_defaults=True):
     """Moments are in epoch seconds, and 0 for never."""
 
-    # The revision of the last report that was made, and when its events were asked for.
+    # The revision of the last report that was made, plus the changes to shared metrics by then;
+    # and when its events were asked for.
     revision: int = -1
     made: float = 0
     # The last moment at which that report was known to be current.

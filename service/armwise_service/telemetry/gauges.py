@@ -17,7 +17,7 @@ from armwise_service.storage import Gauges
 
 # Both bound the labels: experiments only ever add up, and apps name goals as they please.
 SHOWN_AFTER_STOP = timedelta(days=30)
-MAX_METRICS = 100
+MAX_METRICS = 150
 
 ABOUT = {
     "log_up": "1 if this replica reaches the log.",
@@ -126,8 +126,13 @@ def _report_samples(report: Report, labels: dict[str, str]) -> Iterator[Sample]:
     for arm, summary in report.arms.items():
         yield "report_users", labels | {"arm": arm}, summary.users
         yield "report_harm", labels | {"arm": arm}, sum(a.arm == arm for a in live_harm(report))
+    # Of what is not judged, the many weeks of retention are the first to go.
     judged_first = sorted(
-        report.metrics.items(), key=lambda pair: pair[1].role not in ("primary", "guardrail")
+        report.metrics.items(),
+        key=lambda pair: (
+            pair[1].role not in ("primary", "guardrail"),
+            pair[1].family == "retention",
+        ),
     )
     for name, result in judged_first[:MAX_METRICS]:
         yield from _metric_samples(result, labels | {"metric": name, "role": result.role})

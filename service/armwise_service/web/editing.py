@@ -1,12 +1,16 @@
-"""Stores a change to an experiment or a placement, whether the API or the console asks for it."""
+"""Stores a change to an experiment, a placement or a metric, for the API or the console."""
 
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import msgspec
 
 from armwise.model.experiment import Experiment
+from armwise.model.own_metrics import OwnMetric
 from armwise.model.placement import Placement
+from armwise.model.shared_metrics import SharedMetric, key_of_metric, with_judged_copied
 from armwise_service.experiments import lifecycle
 from armwise_service.experiments.clashes import check_among, check_flags
 from armwise_service.experiments.edit_history import signed
@@ -14,15 +18,25 @@ from armwise_service.experiments.entries import (
     Deleted,
     Entries,
     Entry,
+    definitions_of_metrics,
     experiments_in,
     placements_in,
 )
+from armwise_service.experiments.metric_edits import (
+    refuse_edited_copies,
+    set_metric,
+    with_present_copies,
+)
 from armwise_service.experiments.placement_edits import set_default
+from armwise_service.web.bodies import decode
+from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.runtime import Runtime, no_such_experiment
 
 LONGEST_AUTHOR = 100
 
 E = TypeVar("E", bound=Entry)
+
+_FIELDS = msgspec.json.Decoder(dict[str, Any])
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +63,10 @@ def edit(
             result = lifecycle.after_deletion(create(now), current)
         else:
             result = create(now)
+        if result.state == "draft" and isinstance(current, Experiment):
+            refuse_edited_copies(result, definitions_of_metrics(entries))
+        elif result.state == "draft":
+            result = with_present_copies(result, definitions_of_metrics(entries))
         check_among(result, experiments_in(entries).values(), now, is_copy=is_copy)
         check_flags(result, entries, now)
         return signed(result, signature(author))
@@ -62,7 +80,7 @@ def delete(
     """Delete a draft, if `check` raises nothing for its latest revision."""
 
     def deleted(entries: Entries, now: datetime) -> Deleted:
-        match current := entries.get(key):
+        match current := None if ":" in key else entries.get(key):
             case Deleted():
                 return current
             case Experiment():
@@ -85,31 +103,92 @@ def edit_placement(runtime: Runtime, submitted: Placement, author: str | None) -
     return _store(runtime, author, edited)
 
 
+def shared_metrics(runtime: Runtime) -> dict[str, OwnMetric]:
+    """The shared metrics as they are now, by name."""
+    runtime.refresh()
+    runtime.require_definitions()
+    return definitions_of_metrics(runtime.storage.definitions.entries)
+
+
+def with_shared_metrics(runtime: Runtime, key: str, body: bytes) -> bytes:
+    """A definition's JSON, with a copy of each shared metric that its plan judges."""
+    fields = decode(_FIELDS, body)
+    runtime.refresh()
+    entries = runtime.storage.definitions.entries
+    stored = experiments_in(entries).get(key)
+    stored = stored and lifecycle.as_of(stored, datetime.now(UTC))
+    copied = with_judged_copied(fields, definitions_of_metrics(entries), stored)
+    return body if copied is fields else msgspec.json.encode(copied)
+
+
+def edit_metric(
+    runtime: Runtime, name: str, definition: OwnMetric, author: str | None
+) -> SharedMetric:
+    """The shared metric as stored."""
+
+    def edited(entries: Entries, now: datetime) -> list[Entry]:
+        return set_metric(entries, name, definition, signature(author), now)
+
+    stored = _store_several(runtime, author, edited)[0]
+    assert isinstance(stored, SharedMetric)
+    return stored
+
+
+def delete_metric(runtime: Runtime, name: str, author: str | None) -> None:
+    """Remove a shared metric. The plans that judge it keep their copies."""
+
+    def deleted(entries: Entries, now: datetime) -> Deleted:
+        match current := entries.get(key_of_metric(name)):
+            case Deleted():
+                return current
+            case SharedMetric():
+                return Deleted(current.key, current.revision + 1)
+        raise no_such_metric(name)
+
+    _store(runtime, author, deleted)
+
+
+def no_such_metric(name: str) -> RefusalError:
+    """The reply to a name that no shared metric has."""
+    return RefusalError(404, f"there is no shared metric {name[:100]!r}")
+
+
 def signature(author: str | None) -> str | None:
     """An author's name as the history keeps it."""
     return (author or "")[:LONGEST_AUTHOR] or None
 
 
 def _store(runtime: Runtime, author: str | None, change: Callable[[Entries, datetime], E]) -> E:
-    written = False
+    return _store_several(runtime, author, lambda entries, now: [change(entries, now)])[0]
 
-    def changed(entries: Entries) -> E:
-        nonlocal written
-        result = change(entries, datetime.now(UTC))
-        written = result is not entries.get(result.key)
-        return result
 
-    stored = runtime.storage.definitions.update(changed)
+def _store_several(
+    runtime: Runtime, author: str | None, change: Callable[[Entries, datetime], list[E]]
+) -> list[E]:
+    written: list[E] = []
+
+    def changed(entries: Entries) -> list[E]:
+        results = change(entries, datetime.now(UTC))
+        written[:] = [one for one in results if one is not entries.get(one.key)]
+        return results
+
+    stored = runtime.storage.definitions.update_several(changed)
     if written:
         runtime.reload_signal.announce()
-        _log(stored, signature(author))
+    for entry in written:
+        _log(entry, signature(author))
     return stored
 
 
 def _log(stored: Entry, author: str | None) -> None:
-    action = "delete" if isinstance(stored, Deleted) else stored.history[-1].action
-    kind, name = (
-        ("placement", stored.name) if isinstance(stored, Placement) else ("experiment", stored.key)
-    )
+    match stored:
+        case Deleted():
+            action = "delete"
+        case SharedMetric():
+            action = "set"
+        case _:
+            action = stored.history[-1].action
+    kind, _, name = stored.key.rpartition(":")
+    kind = kind or "experiment"
     details = {kind: name, "action": action, "revision": stored.revision, "by": author}
     logger.info("%s %s: %s", kind.capitalize(), name, action, extra=details)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from armwise.model.experiment import Experiment
 from armwise_service.archive.archive import last_edited
+from armwise_service.experiments.entries import changes_to_metrics
 from armwise_service.log.rejections import read_rejected
 from armwise_service.log.report_status import ReportStatus
 from armwise_service.log.reports import Stamp, is_changing
@@ -59,6 +60,7 @@ class Refresher:
         self._storage, self._team, self._work, self._clock = storage, team, work, clock
         self._least_rest = storage.settings.report_seconds
         self._experiments: Mapping[str, Experiment] = {}
+        self._metric_changes = 0
         self._statuses: dict[str, ReportStatus] = {}
         # All that reports are made from, and when it was last seen to change.
         self._inputs: tuple[object, ...] = ()
@@ -78,6 +80,7 @@ class Refresher:
         if now < self._next_look and current is self._experiments:
             return
         self._experiments, self._next_look = current, now + min(self._least_rest, _LOOK_SECONDS)
+        self._metric_changes = changes_to_metrics(self._storage.definitions.entries)
         edited = last_edited(log)
         inputs = (log.backlog().position, read_rejected(log).periods, edited, now // _CLOCK_SECONDS)
         if inputs != self._inputs:
@@ -177,7 +180,7 @@ class Refresher:
         self, keys: Sequence[str], check: Sequence[str], now: float, seconds: float = _BATCH_SECONDS
     ) -> tuple[float, list[str]]:
         """Gives the CPU time of the reports, and the keys of those that were made."""
-        revisions = {key: self._experiments[key].revision for key in keys}
+        revisions = {key: self._revision(key) for key in keys}
         before = self._statuses
         batch = ReportBatch(revisions, list(check), now, seconds, worker=self._team.me)
         outcome = self._work(batch)
@@ -209,9 +212,7 @@ class Refresher:
 
     def _note_failure(self, keys: Iterable[str], failure: Problem) -> None:
         failed = {
-            key: self._statuses[key].failed(
-                *failure, self._experiments[key].revision, self._clock()
-            )
+            key: self._statuses[key].failed(*failure, self._revision(key), self._clock())
             for key in keys
         }
         self._storage.report_statuses.put(failed)
@@ -224,11 +225,15 @@ class Refresher:
     def _begun(self, keys: Iterable[str]) -> list[str]:
         return [key for key in keys if self._statuses[key].begun_by == self._team.me]
 
+    def _revision(self, key: str) -> int:
+        """It rises with each change to the experiment, and to a metric that all of them share."""
+        return self._experiments[key].revision + self._metric_changes
+
     def _is_edited(self, key: str) -> bool:
-        return self._statuses[key].revision < self._experiments[key].revision
+        return self._statuses[key].revision < self._revision(key)
 
     def _is_backing_off(self, key: str, now: float) -> bool:
-        failure, revision = self._statuses[key].failure, self._experiments[key].revision
+        failure, revision = self._statuses[key].failure, self._revision(key)
         return failure is not None and failure.revision >= revision and now < failure.retry_at
 
     def _clock_has_moved(self, key: str, now: float) -> bool:

@@ -36,12 +36,31 @@ CASE {{ name }} WHEN {{ scope.control | text }} THEN -1 WHEN {{ scope.treatment 
 
 {# A tally, from a column of its terms. #}
 {% macro add_up(tally, terms) %}
+{{ "LEAST(COALESCE(" if tally.cap }}
 {% if tally.how == "count" %}
 CAST(COUNT({{ terms }}) AS INTEGER)
+{% elif tally.how == "distinct" %}
+CAST(COUNT(DISTINCT {{ terms }}) AS INTEGER)
 {% elif tally.how == "any" %}
 CAST(MAX({{ terms }}) AS TINYINT)
 {% else %}
 {{ exact_sum(terms) }}
+{% endif %}
+{% if tally.cap %}, 0), {{ tally.cap | number }}){% endif %}
+{% endmacro %}
+
+{# Not blank if a tally of some kinds of rows has a window of its own, which may outlast the plan's. #}
+{% macro outlasting(tallies, kinds) -%}
+{% for rows in kinds %}{% for tally in tallies.get(rows, {}).values() if tally.period == "after" %}yes{% endfor %}{% endfor %}
+{%- endmacro %}
+
+{# Rows of slates, once for the clicks in the plan's window and, if any are wanted, once for those
+   that are `later`. So a longer window never changes what a click in the plan's is matched to. #}
+{% macro for_each_reach(rows, later_clicks) %}
+{% if later_clicks %}
+(SELECT *, FALSE AS later FROM {{ rows }} WHERE near UNION ALL SELECT *, TRUE FROM {{ rows }})
+{% else %}
+(SELECT *, FALSE AS later FROM {{ rows }} WHERE near)
 {% endif %}
 {% endmacro %}
 

@@ -2,13 +2,15 @@
 
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
 
 from armwise.errors import InputError
+from armwise_service.cli.commands.metric import fetch_shared
 from armwise_service.cli.output import JsonFlag, print_result, progress
 from armwise_service.cli.service_client import Client, ServiceError, UrlOption, author
 from armwise_service.cli.setting_options import DataOption
@@ -44,7 +46,7 @@ def apply(
     from armwise.files.definitions import read_experiment
     from armwise_service.cli.experiment_text import applied
 
-    edit = read_experiment(file)
+    edit = read_experiment(file, partial(_with_shared_metrics, url, data))
     if revision is not None:
         edit = msgspec.structs.replace(edit, revision=revision)
     client = Client.connect(url, data, "admin")
@@ -52,7 +54,13 @@ def apply(
     if current is not None and not edit.revision:
         _refuse_stale(file, edit, current)
     stored = client.put(edit, based_on=current.revision if current else None)
-    print_result(stored, applied(current, stored), json)
+    warnings = [
+        f"Warning: in {name}, {advice}."
+        for name, metric in stored.plan.metrics.items()
+        for selection in metric.selections
+        for advice in selection.misplaced.values()
+    ]
+    print_result(stored, [*applied(current, stored), *warnings], json)
 
 
 @group.command("list")
@@ -86,7 +94,7 @@ def show(
 def start(
     key: KeyArgument, url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False
 ) -> None:
-    """Start a draft, which freezes its arms and plan, or resume a paused experiment."""
+    """Start a draft, which freezes what decides its verdict, or resume a paused experiment."""
     from armwise_service.experiments.resume_warning import resume_warnings
 
     client = Client.connect(url, data, "admin")
@@ -225,6 +233,18 @@ def unarchive(
     """Bring an archived experiment back into lists."""
     restored = Client.connect(url, data, "admin").command(key, "unarchive")
     print_result(restored, [f"{key} is back in the lists."], json)
+
+
+def _with_shared_metrics(url: str | None, data: Path, fields: dict[str, Any]) -> dict[str, Any]:
+    """Only a name that the file leaves open needs the service. Other faults show without it."""
+    from armwise.model.shared_metrics import undefined_metrics, with_judged_copied
+
+    if not undefined_metrics(fields):
+        return fields
+    client = Client.connect(url, data, "admin")
+    return with_judged_copied(
+        fields, fetch_shared(client), _current(client, str(fields.get("key")))
+    )
 
 
 def _current(client: Client, key: str) -> "Experiment | None":

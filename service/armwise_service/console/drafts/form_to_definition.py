@@ -5,14 +5,16 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from wtforms import Field
 
 from armwise.errors import InputError
 from armwise.model.arm import Arm
 from armwise.model.definition import Definition, Key
 from armwise.model.experiment import Experiment
+from armwise.model.own_metrics import OwnMetric
 from armwise.model.plan import Plan
+from armwise.model.shared_metrics import copies_of
 from armwise.model.values import PlacementName
 from armwise_service.console.drafts.form import DraftForm, shown_values
 from armwise_service.console.form_fields import blame, blame_named, has_errors
@@ -20,12 +22,14 @@ from armwise_service.console.form_fields import blame, blame_named, has_errors
 T = TypeVar("T")
 
 
-def read_draft(form: DraftForm, base: Definition) -> Experiment | None:
+def read_draft(
+    form: DraftForm, base: Definition, shared: Mapping[str, OwnMetric]
+) -> Experiment | None:
     """`base` with the form's values over it, or None with each error beside its field."""
     form.validate()
     _check_basics(form)
     arms = [_arm(row.form, base) for row in form.arms]
-    plan = _plan(form, base.plan)
+    plan = _plan(form, _with_shared(base.plan, form, shared))
     if has_errors(form):
         return None
 
@@ -98,6 +102,15 @@ def _arm(row: Any, base: Definition) -> Arm | None:
     values = {name: field.data for name, field in fields.items()} | {"url": row.url.data or None}
     kept = asdict(origin) if origin else {}
     return _converted(kept | values, Arm, fields | {"holdout": row.url}, row.url)
+
+
+def _with_shared(base: Plan, form: DraftForm, shared: Mapping[str, OwnMetric]) -> Plan:
+    """With a copy of each shared metric that the form names, and of no other."""
+    named = {form.primary.data, *(entry.form.metric.data for entry in form.guardrails)}
+    own = {name: one for name, one in base.metrics.items() if not one.shared}
+    offered = base.metrics | copies_of(shared) | own
+    metrics = {name: one for name, one in offered.items() if name in own or name in named}
+    return replace(base, primary=Plan().primary, guardrails={}, metrics=metrics)
 
 
 def _plan(form: DraftForm, base: Plan) -> Plan | None:

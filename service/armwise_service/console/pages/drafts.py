@@ -11,6 +11,7 @@ from armwise.errors import InputError
 from armwise.metrics.catalogue import catalogue
 from armwise.model.definition import MAX_ARMS, Definition
 from armwise.model.experiment import Experiment
+from armwise.model.own_metrics import OwnMetric
 from armwise_service.console.drafts.estimate import PlanEstimate, estimate
 from armwise_service.console.drafts.form import (
     BLANK,
@@ -26,6 +27,7 @@ from armwise_service.console.rendering import page
 from armwise_service.console.sessions import admin
 from armwise_service.console.state import experiment_or_404, runtime
 from armwise_service.experiments import lifecycle
+from armwise_service.experiments.entries import definitions_of_metrics
 from armwise_service.experiments.lifecycle import ConflictError
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.web.editing import edit
@@ -58,8 +60,8 @@ def change(key: str) -> Response:
         return _form_page(DraftForm(request.form), stored, conflict=_OVERTAKEN)
     if stored.state != "draft":
         raise ConflictError(
-            f"{key} has started, which froze its arms and plan. "
-            "Change its URLs, timeout or fallback with `armwise experiment apply`."
+            f"{key} has started, which froze its arms and how they are judged. Change its other "
+            "metrics, segments, URLs, timeout or fallback with `armwise experiment apply`."
         )
     if request.method != "POST":
         return _form_page(DraftForm(data=shown_values(stored), revision=stored.revision), stored)
@@ -72,7 +74,7 @@ def _respond(form: DraftForm, base: Definition) -> Response:
     button, _, value = request.form.get("do", "save").partition(":")
     if button not in ("save", "estimate"):
         return _form_page(_rearranged(form, button, value), base, pressed=button)
-    draft = read_draft(form, base)
+    draft = read_draft(form, base, _shared())
     if draft and button == "estimate":
         return _form_page(form, base, estimated=_estimated(form, draft))
     if draft is None:
@@ -129,6 +131,10 @@ def _without(rows: list[T], place: str) -> list[T]:
     return [row for index, row in enumerate(rows) if str(index) != place]
 
 
+def _shared() -> dict[str, OwnMetric]:
+    return definitions_of_metrics(runtime().storage.definitions.entries)
+
+
 def _form_page(
     form: DraftForm,
     base: Definition,
@@ -138,7 +144,9 @@ def _form_page(
     pressed: str = "",
 ) -> Response:
     plan = base.plan
-    metrics = [*catalogue(plan.cutoff), *map(plan.metric, plan.metrics)]
+    declared = _shared() | plan.metrics
+    metrics = [metric for metric in catalogue(plan.cutoff) if metric.name not in declared]
+    metrics += [definition.as_metric(name) for name, definition in declared.items()]
     return page(
         "draft.html",
         409 if conflict else 400 if has_errors(form) else 200,

@@ -1,5 +1,5 @@
 {# The share of an arm's values that are within its quantile, as a ratio of per-user counts. Few are
-   above it, so those are the ones to count. #}
+   above a high one, so those are the ones to count. #}
 WITH above AS (
     SELECT s.uid, COUNT(*) AS above
     FROM {{ samples }} AS s
@@ -21,6 +21,6 @@ FROM (
         CAST({{ count }} AS DOUBLE) AS denom
     FROM {{ chosen }} AS p
     LEFT JOIN above AS a USING (uid)
-    WHERE {{ count }} > 0
+    WHERE {{ count }} > 0 AND {{ counts }}
 ) AS per_user
 GROUP BY group_key, arm

@@ -6,6 +6,8 @@ SELECT
     uid, time, item, request, team, ours, in_our_slates, unmatched, rank,
     {% for name in more + of_list %}{{ name }}, {% endfor %}
 
+    {% if sql.outlasting(tallies, ["clicks"]) %}time - entered AS age,{% endif %}
+
     {{ sql.periods("time") }}
 FROM (
     SELECT
@@ -23,5 +25,5 @@ FROM (
         END AS unmatched
     FROM {{ matches }} AS c
     LEFT JOIN {{ requests }} AS r
-        ON c.uid = r.uid AND c.request = r.request AND r.time <= c.time + {{ skew }}
+        ON c.uid = r.uid AND c.request = r.request AND c.later = r.later AND r.time <= c.time + {{ skew }}
 ) AS placed

@@ -33,7 +33,7 @@ addressed AS (
 
 showings AS (
     SELECT
-        uid, request, item,
+        uid, request, item, later,
         MIN(time) AS time,
         BOOL_OR(ours) AS ours,
         BOOL_OR(ours AND in_window) AS in_our_slates,
@@ -41,8 +41,8 @@ showings AS (
         {{ sql.ours_first(name) }} AS {{ name }},
         {% endfor %}
         SIGN(SUM(team)) AS team
-    FROM {{ shown }}
-    GROUP BY uid, request, item
+    FROM {{ sql.for_each_reach(shown, sql.outlasting(tallies, ["clicks"])) }} AS reached
+    GROUP BY uid, request, item, later
 )
 
 SELECT
@@ -51,5 +51,5 @@ SELECT
 
 FROM addressed AS c
 LEFT JOIN showings AS s
-    ON c.uid = s.uid AND c.found_request = s.request AND c.item = s.item
+    ON c.uid = s.uid AND c.found_request = s.request AND c.item = s.item AND c.later = s.later
     AND s.time <= c.time + {{ skew }}

@@ -2,7 +2,7 @@
    `team` is 1 for the treatment's item, -1 for the control's and 0 where they did not compete. #}
 {# A one-word Bloom filter of a user's items spares most of the others the join. #}
 SELECT
-    s.uid, s.slate, s.time, s.request, s.ours, s.in_window, s.item, s.place + 1 AS rank,
+    s.uid, s.slate, s.time, s.request, s.ours, s.in_window, s.near, s.item, s.place + 1 AS rank,
     {% for name in of_list %}s.{{ name }}, {% endfor %}
 
     {% if "predictions" in tallies %}

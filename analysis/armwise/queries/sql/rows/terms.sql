@@ -3,7 +3,7 @@
     "window": "in_window",
     "history": "in_history",
     "before": "age < 0 AND known_at_entry",
-    "after": "age >= 0",
+    "after": "age >= 0 AND time < " ~ scope.end,
 } %}
 SELECT
     uid, time, known_at_entry
