@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from werkzeug.datastructures import MultiDict
 
+from armwise.model.own_metrics import OwnMetric
 from armwise_service.console.drafts.estimate_process import answer
 from armwise_service.console.drafts.form import BLANK, DraftForm, shown_values
 from armwise_service.console.drafts.form_to_definition import read_draft
@@ -42,6 +43,13 @@ def test_an_untouched_form_changes_no_number(share, weight):
         plan=plan,
     )
     assert read_draft(posted(stored, {}), stored) == stored
+
+
+def test_a_draft_holds_a_copy_of_each_shared_metric_that_the_form_names():
+    shared = dict.fromkeys(("visits", "other"), OwnMetric(kind="count", event="visit"))
+    draft = read_draft(posted(BLANK, {"primary": "visits"}), BLANK, shared)
+    assert draft.plan.metrics == {"visits": OwnMetric(kind="count", event="visit", shared=True)}
+    assert read_draft(posted(draft, {"primary": "revenue"}), draft, shared).plan.metrics == {}
 
 
 def test_numbers_are_read_as_people_type_them():

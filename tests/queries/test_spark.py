@@ -25,6 +25,9 @@ from armwise.queries.spark.session import own_session
 from armwise.reporting.api import report
 from armwise_service.cli.main import app
 from armwise_service.log.batches import encode_batch
+from tests.metrics.test_kinds import EVENTS as OF_EVERY_KIND
+from tests.metrics.test_kinds import METRICS as KINDS
+from tests.metrics.test_kinds import measured
 from tests.queries.messy import messy_log
 from tests.support import stored
 from tests.support.cli import armwise
@@ -207,6 +210,16 @@ def test_text_numbers_and_fields_mean_the_same(started):
             return engine.fetch("SELECT * FROM said ORDER BY time").to_pylist()
 
     assert rows("spark") == rows("duckdb")
+
+
+def test_own_metrics_of_every_kind_are_the_same(started):
+    names = ("days", "late_median", "capped", "long_clicks", "with_z", "films", "own_lists")
+    metrics = {name: KINDS[name] for name in names}
+    expected, met = measured(log_of(OF_EVERY_KIND), metrics)
+    found, met_on_spark = measured(log_of(OF_EVERY_KIND), metrics, engine=choose_engine("spark"))
+    assert met_on_spark == met == set(names)
+    for name in names:
+        assert found[0][name]["a"].value == pytest.approx(expected[0][name]["a"].value)
 
 
 @pytest.mark.parametrize("line", [{}, {"price": 5}, {"category": "film"}], ids=str)

@@ -23,13 +23,13 @@ T = TypeVar("T")
 
 
 def read_draft(
-    form: DraftForm, base: Definition, shared: Mapping[str, OwnMetric]
+    form: DraftForm, base: Definition, shared: Mapping[str, OwnMetric] | None = None
 ) -> Experiment | None:
     """`base` with the form's values over it, or None with each error beside its field."""
     form.validate()
     _check_basics(form)
     arms = [_arm(row.form, base) for row in form.arms]
-    plan = _plan(form, _with_shared(base.plan, form, shared))
+    plan = _plan(form, _with_shared(base.plan, form, shared or {}))
     if has_errors(form):
         return None
 
