@@ -1,10 +1,9 @@
 """Distinct counts, quantiles, caps, windows and filters on fields."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec import convert
 
 from armwise.model.filters import fields_by_name
 from armwise.model.own_metrics import OwnMetric
@@ -100,7 +99,7 @@ def test_the_report_names_the_field_that_matches_nothing(made):
 def measured(log, metrics, groups=None, **options):
     """Without the rest of a report."""
     scope = ReportScope.of(experiment_of(experiment()), at(30))
-    metrics = [OwnMetric(**fields).as_metric(name) for name, fields in metrics.items()]
+    metrics = [convert(fields, OwnMetric).as_metric(name) for name, fields in metrics.items()]
     judged = JudgedMetrics.of([Plan().metric("conversion")], paired=False, has_slates=False)
     with open_events(log, **options) as events, events.study(scope) as study:
         met = study.inventory([need for m in metrics for need in m.needs], 1).met
@@ -162,9 +161,9 @@ def test_quantiles_and_distinct_counts_equal_pandas_and_errors_hold_their_level(
         assert whole[0][str(q)]["b"].value == pytest.approx(treated.value.quantile(q), rel=1e-12)
     assert whole[0]["days"]["b"].total == pytest.approx(treated.groupby("user").day.nunique().sum())
 
+    metrics["too far out"] = MINUTES | {"kind": "quantile", "level": 0.99}
     found, _ = measured(shop.log(), metrics, Groups(f"uid % {shops}"))
     for name in metrics:
         tests = [contrast(one[name]["a"], one[name]["b"]) for one in found.values()]
         alarms = sum(bool(test and abs(test.diff) > 1.96 * test.se) for test in tests) / shops
-        print(name, alarms, json.dumps(0))
-        assert (0 if name == "price" else 0.015) <= alarms <= 0.075, name
+        assert (0 if name in ("price", "too far out") else 0.015) <= alarms <= 0.075, name

@@ -83,7 +83,7 @@ def test_the_commands_take_the_manuals_file(service, key, tmp_path):
     assert "Created" in run("experiment", "apply", "test.json")
 
 
-def share(storage, name, now, **fields):
+def share(storage, name, now, /, **fields):
     storage.definitions.update_several(
         lambda entries: set_metric(entries, name, OwnMetric(**fields), None, now)
     )

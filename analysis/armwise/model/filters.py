@@ -74,7 +74,7 @@ class Field:
                 values.setdefault(read, []).append(value)
             test = " OR ".join(f"{read} IN ({', '.join(own)})" for read, own in values.items())
         if self.within:
-            return f"ARRAY_LENGTH(LIST_FILTER({self.within}, element -> {test})) > 0"
+            return f"ARRAY_LENGTH(LIST_FILTER({self.within}, lambda element: {test})) > 0"
         return f"({test})"
 
     def _compared(self, value: str | bool | float) -> tuple[str, str]:

@@ -40,7 +40,9 @@ def quantile_moments(run: Run, level: float) -> dict[tuple[Any, int], Moments]:
 def _levels_around(level: float) -> list[float]:
     """An engine takes only fixed levels, so the ends are read off a grid, finest at the middle."""
     offsets = min(level, 1 - level) * 2.0 ** np.arange(-12, 11)
-    around = np.clip([*(level - offsets), level, *(level + offsets)], 0, 1)
+    # A tail bends upwards, so a straight line to its last value would overstate it.
+    tails = offsets[8:12]
+    around = np.clip([*tails, *(level - offsets), level, *(level + offsets), *(1 - tails)], 0, 1)
     return sorted({round(float(one), 12) for one in around})
 
 
@@ -52,6 +54,9 @@ def _error(levels: list[float], grid: list[float], middle: int, of_share: float)
         low, high = np.interp([level - errors * of_share, level + errors * of_share], levels, grid)
         return float(low), float(high)
 
+    if _Z * of_share >= min(level, 1 - level):
+        # So few values lie beyond it that nothing says how far its interval reaches on that side.
+        return (grid[-1] - grid[0]) / (2 * _Z)
     if value not in (grid[middle - 1], grid[middle + 1]):
         low, high = ends(_Z)
         return (high - low) / (2 * _Z)
