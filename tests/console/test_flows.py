@@ -50,6 +50,8 @@ def shown(page):
     fields = "[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]"
     assert page.evaluate(f"{fields}.filter(one => !one.labels.length).map(one => one.name)") == []
     assert page.locator("main img").count() == 0
+    # What is folded away is on the page all the same.
+    page.evaluate("document.querySelectorAll('.fold, .fold details').forEach(e => e.open = true)")
     return page.inner_text("main")
 
 

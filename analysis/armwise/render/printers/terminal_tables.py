@@ -12,7 +12,7 @@ from armwise.render.outline.blocks import Cell, TableBlock
 from armwise.render.text import noted, plain
 
 # A column of words is not wrapped to less than the first, and a word past the second may fold.
-_NARROWEST, _LONGEST_WORD = 14, 24
+_NARROWEST, _LONGEST_WORD = 16, 24
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,8 @@ from armwise.render.outline.blocks import (
 from armwise.render.outline.comparisons import (
     FEW_ARMS,
     by_arm,
-    change_title,
-    compare_arm,
-    lift_bars,
+    compared_table,
     pooled,
-    reasons,
 )
 from armwise.render.outline.headline import forecast_terms, ranked_forecasts
 from armwise.render.outline.primary import (
@@ -168,40 +165,14 @@ def _all_users(report: Report) -> list[Block]:
     if report.primary not in by_arm(report):
         return []
     primary = report.metrics[report.primary]
-    forms = (False, True) if primary.limited else (False,)
-    rows = {
-        (arm, limited): compare_arm(report, report.primary, arm, limited=limited)
-        for arm in ranked(report, treatments(report))
-        for limited in forms
-    }
-    bars = lift_bars([(row.effect, row.reading) for row in rows.values()])
 
-    def start(arm: str, limited: bool) -> list[Cell]:
-        value = value_of(primary, arm, limited=limited)
-        roles = {
-            "control": arm == report.control,
-            "holdout": report.arms[arm].holdout,
-            "limited": limited,
-        }
-        name = Cell(arm, ", ".join(role for role, has in roles.items() if has))
-        return [name, Cell(numbers.count(value.n)), Cell(units.amount(report, primary, value.mean))]
+    def size(arm: str) -> str:
+        return plural(value_of(primary, arm).n, "user") + ", holdout" * report.arms[arm].holdout
 
-    cells = [[*start(report.control, limited), *[Cell()] * 4] for limited in forms]
-    for (which, row), bar in zip(rows.items(), bars, strict=True):
-        cells.append(
-            [
-                *start(*which),
-                Cell(row.change, row.interval if row.effect.diff_ci else ""),
-                Cell(plot=bar),
-                Cell(row.reading.words, tone=row.reading.tone),
-                Cell(row.p),
-            ]
-        )
-    metric = shorten(report.primary, 20)
-    titles = ["Arm", "Users", metric, change_title(report), "", "Reading", "Adjusted p"]
-    blocks: list[Block] = [TableBlock(titles, cells, numeric=(1, 2, 3, 6))]
-    gaps = ((arm, row.reason) for (arm, limited), row in rows.items() if not limited)
-    blocks += [note(text) for text in reasons(gaps)]
+    arms = ranked(report, treatments(report))
+    wanted = [(Cell(arm, size(arm)), report.primary, arm) for arm in arms]
+    blocks = compared_table(report, ("Arm", "This arm"), wanted)
+    blocks.append(note(f"The control, {report.control}, has {size(report.control)}."))
     if primary.limited:
         blocks.append(note(LIMITED))
     return blocks + _adjusted_effects(report)
