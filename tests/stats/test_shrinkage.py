@@ -5,7 +5,10 @@ import pytest
 from scipy import integrate, stats
 
 from armwise.results.record import LogLift
+from armwise.stats import Moments
 from armwise.stats.shrinkage import Prior
+from armwise.verdict import Criterion, decide_fixed
+from tests.support.logs import START
 
 
 @pytest.mark.parametrize("scale", [0.005, 0.04, 0.5])
@@ -22,6 +25,8 @@ def test_the_forecast_is_the_posterior_that_scipy_integrates(scale, value, error
     assert math.log1p(lift) == pytest.approx(mean, abs=0.002 * error)
     chances = np.interp(np.log1p(interval), logs, below / below[-1])
     assert chances == pytest.approx([0.05, 0.95], abs=0.001)
+    rise = 1 - np.interp(0, logs, below / below[-1])
+    assert Prior(scale).chance_of_a_rise(LogLift(value, error)) == pytest.approx(rise, abs=0.001)
 
 
 @pytest.mark.parametrize("scale", [0.005, 0.04, 0.5])
@@ -53,3 +58,13 @@ def test_a_fitted_prior_has_the_scale_of_the_true_lifts_and_not_of_their_noise(s
     assert Prior.of([[LogLift(value, 0.03)] for value in measured]).scale == pytest.approx(
         scale, rel=0.25
     )
+
+
+def test_where_lower_is_better_the_chance_is_of_a_fall():
+    arms = {"a": Moments.from_summary(1000, 100, 900), "b": Moments.from_summary(1000, 98, 900)}
+    higher, lower = (
+        decide_fixed(Criterion("wait", better), "a", arms, at=START).forecast["b"].chance_better
+        for better in ("higher", "lower")
+    )
+    assert 0.85 < lower < 0.95
+    assert higher == pytest.approx(1 - lower)

@@ -8,6 +8,7 @@ from armwise.render import numbers
 from armwise.render.outline.blocks import Block, Paragraph, note
 from armwise.render.outline.comparisons import by_arm
 from armwise.render.outline.overview import experiments_table, forecast_note, track_record_section
+from armwise.render.outline.shipped import programme_blocks
 from armwise.render.pages import render_template
 from armwise.render.text import sentence
 from armwise.results.backtest import MetricRecord, TrackRecord
@@ -27,6 +28,7 @@ def index_page(
     ]
     if reports:
         links = {key: f"{stem}.html" for key, stem in stems.items()}
+        blocks += programme_blocks(reports)
         blocks.append(experiments_table(reports, links))
         if shrunk := forecast_note(reports):
             blocks.append(note(shrunk))

@@ -61,6 +61,8 @@ class Forecast(msgspec.Struct, frozen=True, kw_only=True):
     users: int
     # The finished tests that the prior was fitted to. With 0 it is the built-in one.
     fitted_to: int = 0
+    # That the true lift is on the metric's better side of zero. Older stored reports lack it.
+    chance_better: float | None = None
 
 
 class Outlook(msgspec.Struct, frozen=True, kw_only=True):

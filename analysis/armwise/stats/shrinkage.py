@@ -46,6 +46,12 @@ class Prior:
         ends = np.interp((alpha / 2, 1 - alpha / 2), weights.cumsum() - weights / 2, logs)
         return math.expm1(weights @ logs), (math.expm1(ends[0]), math.expm1(ends[1]))
 
+    def chance_of_a_rise(self, measured: LogLift) -> float:
+        """That the true lift is above zero, given the measured one."""
+        logs, weights = _weigh(measured, self.scale)
+        density, above = weights / np.gradient(logs), logs >= 0
+        return min(float(np.trapezoid(density[above], logs[above]) / weights.sum()), 1)
+
 
 def _weigh(measured: LogLift, scale: float) -> tuple[Floats, Floats]:
     """Possible true values, and prior times likelihood around each. The grid resolves both."""

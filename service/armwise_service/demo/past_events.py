@@ -118,7 +118,7 @@ def _impression(
         id=request,
         time=time,
         experiment=experiment.key,
-        placement=experiment.placements[0],
+        placement=experiment.placements[time.second % len(experiment.placements)],
         request=request,
         items=list(items),
         latency_ms=round(rng.lognormal(2.5, 0.4), 1),

@@ -20,6 +20,8 @@ from armwise_service.demo.true_values import WINDOW_DAYS, Slates, true_values
 PLACEMENT, KEY, NEXT_KEY = "home", "home-feed", "home-feed-mix"
 CONTROL, TREATMENT, HOLDOUT, MIX = "bestsellers", "neighbours", "nothing", "mix"
 SLATE_SIZE = 10
+# The first test also ran here, so that its report can be broken down by placement.
+_OTHER_PLACEMENT = "category"
 
 _WEEKS_OF_ENTRY = 4
 _LIVE_SHARE = 0.01
@@ -82,7 +84,7 @@ class DemoScenario:
             key=KEY,
             hypothesis="Item neighbours bring more buyers than the bestseller list",
             control=CONTROL,
-            placements=[PLACEMENT],
+            placements=[PLACEMENT, _OTHER_PLACEMENT],
             arms=arms,
             fallback=self.shop.items[:SLATE_SIZE],
             timeout_ms=1000,

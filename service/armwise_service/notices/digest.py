@@ -7,6 +7,7 @@ from armwise.files.names import plural
 from armwise.model.experiment import Experiment
 from armwise.render import numbers
 from armwise.render.formats import FORMATS
+from armwise.render.outline.money import worth_in_a_line
 from armwise.render.outline.readings import users
 from armwise.render.outline.summary import summarise
 from armwise.render.text import listed
@@ -73,7 +74,8 @@ def digest(
         else:
             summary, page = summarise(report), FORMATS["html"](report)
             about = f"{report.state}, {plural(users(report), 'user')}"
-            lines.append(f"{key} ({about}): {summary.headline}. {summary.why}")
+            said = f"{key} ({about}): {summary.headline}. {summary.why} {worth_in_a_line(report)}"
+            lines.append(said.rstrip())
             if len(page) + sum(map(len, attachments.values())) <= _MOST_ATTACHED_BYTES:
                 attachments[f"{key}.html"] = page
             else:

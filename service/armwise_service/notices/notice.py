@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from armwise.model.experiment import Experiment
+from armwise.render.outline.money import worth_in_a_line
 from armwise.render.outline.programme import DROP_CAUSES
 from armwise.render.outline.readings import held_back
 from armwise.render.outline.summary import verdict_tag
@@ -57,7 +58,8 @@ def of_report(report: Report) -> Iterator[Notice]:
     elif decision.verdict != "continue":
         title = " ".join(filter(None, [verdict_tag(report)[0], decision.arm]))
         severity = _VERDICT_SEVERITY.get(decision.verdict, "info")
-        yield notice(f"verdict/{decision.verdict}", title, decision.why, severity, looked)
+        why = f"{decision.why} {worth_in_a_line(report)}".rstrip()
+        yield notice(f"verdict/{decision.verdict}", title, why, severity, looked)
     else:
         for doubt in held_back(report):
             title = "A doubt holds the verdict back"
