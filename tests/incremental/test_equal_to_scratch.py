@@ -22,6 +22,11 @@ PLANS = [
 ]
 
 MINUTES = {"kind": "sum", "event": "action", "name": "play", "of": "value"}
+OWN = {
+    "minutes": MINUTES,
+    "median": MINUTES | {"kind": "quantile", "level": 0.5, "window_days": 2},
+    "items": {"kind": "distinct", "event": "click", "of": "item", "window_days": 5, "cap": 3},
+}
 
 
 class Killed(BaseException):
@@ -41,7 +46,7 @@ class Story:
                 e["attributes"] = {"device": self.rng.choice(["phone", "desk"])}
             elif e["type"] == "survey":
                 e |= {"type": "action", "name": "play"} if e["value"] % 2 else {}
-        plan = PLANS[seed % 2] | {"window_days": 3, "cutoff": 3, "metrics": {"minutes": MINUTES}}
+        plan = PLANS[seed % 2] | {"window_days": 3, "cutoff": 3, "metrics": OWN}
         self.experiments = [
             experiment_of(experiment(plan=plan)),
             experiment_of(experiment(key="other", start=at(2), plan={"window_days": 2})),
