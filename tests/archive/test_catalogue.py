@@ -30,7 +30,7 @@ def test_it_comes_in_over_http_and_through_the_command(tmp_path):
         assert refused.status == 400
         assert refused.json()["detail"].startswith("the body, line 2: `price`")
 
-        (tmp_path / "items.csv").write_text(code_block("items.md", "item,title"))
+        (tmp_path / "items.csv").write_text(code_block("docs/items.md", "csv", "item,title"))
         done = armwise_json(
             *("catalogue", "import", tmp_path / "items.csv", "--replace", "--url", service.url),
             env={"ARMWISE_ADMIN_KEY": service.keys["admin"]},
