@@ -19,7 +19,7 @@ from armwise.files.tables.cells import first_where
 from armwise.files.text import LocalCopy, kind_of, open_text, read_text
 from armwise.model.values import MAX_ID_BYTES, MAX_MAGNITUDE
 
-MAX_ITEMS = 1_000_000
+MAX_ITEMS = 500_000
 MAX_TITLE_LENGTH = 200
 
 # An item has one row that `is_current`, unless it was removed. Each of the others keeps a category

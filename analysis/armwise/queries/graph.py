@@ -157,7 +157,7 @@ _ROWS = _stage(
          f"{_ROW} is_effect amount shown cross_sell up_sell attributed"),
     Step("credits", "view", "bought clicks clicked", f"{_ROW} team purchase"),
     Step("places", "view", "slates", f"{_ROW} team weight"),
-    Step("traits", "view", "once_impression members item_traits item_sample",
+    Step("traits", "table", "once_impression members item_traits item_sample",
          f"{_ROW} placement model …"),
     Step("predictions", "view", "shown ratings", f"{_ROW} rating prediction"),
     Step("scores", "view", "bought shown clicks ratings", f"{_ROW} …"),

@@ -197,7 +197,6 @@ def _templates(dialect: str) -> jinja2.Environment:
         field=sql_field,
         micros=micros,
         fields_of=sql_fields,
-        judged=lambda scope: [scope.plan.primary, *scope.plan.guardrails],
         traits=traits,
         most_sampled=MOST_SAMPLED,
         day=DAY,

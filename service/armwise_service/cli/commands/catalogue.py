@@ -1,5 +1,6 @@
 """`armwise catalogue`: the items' titles, categories and prices."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -45,6 +46,8 @@ def import_(
     as_json: JsonFlag = False,
 ) -> None:
     """Add a file's items to the catalogue, and update those that it has."""
+    # PyArrow's own allocator keeps what has been freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from armwise.files.catalogue import read_catalogue_file
     from armwise_service.archive.archive import Archive, failures_as_input_errors
     from armwise_service.archive.catalogue import import_catalogue

@@ -1,6 +1,6 @@
 {# The traits of lists are measured for one user in so many. It doubles as a test grows, unless one
    of them is judged. #}
-{% if judged(scope) | select("in", traits.TRAITS) | list %}
+{% if scope.plan.judged | select("in", traits.TRAITS) | list %}
 SELECT 1 AS one_in
 {% else %}
 SELECT CASE

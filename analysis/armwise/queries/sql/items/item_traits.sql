@@ -5,7 +5,7 @@ WITH offered AS (
     SELECT item, category, 2 AS preferred, -n AS place FROM {{ past_categories }}
     {% if listed_items %}
     UNION ALL
-    {% if "diversity" in judged(scope) %}
+    {% if "diversity" in scope.plan.judged %}
     SELECT item, category, CASE WHEN since <= {{ scope.start }} THEN 0 ELSE 1 END, ABS(since - {{ scope.start }})
     FROM {{ listed_items }}
     WHERE category IS NOT NULL
