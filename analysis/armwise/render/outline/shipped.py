@@ -54,7 +54,7 @@ def programme_blocks(reports: Sequence[Report]) -> list[Block]:
         titles = ["Holdback", f"Measured, per {DAYS} days", "Forecast for its ships", "Ships"]
         blocks.append(TableBlock(titles, holdbacks))
     if blocks:
-        notes = [_SUMS, _WINS, *([_HOLDBACKS] if holdbacks else [])]
+        notes = [_SUMS] * bool(ships or waiting) + [_WINS] + [_HOLDBACKS] * bool(holdbacks)
         explained = [Paragraph(text, note=True, coded=True) for text in notes]
         blocks.append(Group("How these are counted", explained, folded=True))
     return blocks

@@ -15,7 +15,6 @@ from armwise.render.outline.blocks import (
     note,
 )
 from armwise.render.outline.money import PER_MONTH, chance, money, money_range, ranked_worths
-from armwise.render.text import shorten
 from armwise.results.report import Report
 from armwise.results.worth import DAYS, Gain, Worth
 
@@ -40,7 +39,7 @@ def section(report: Report) -> Section:
 
 
 def _chance_title(report: Report) -> str:
-    return f"Chance to be better on {shorten(report.primary, 24)}"
+    return f"Chance to be better on {report.primary}"
 
 
 def _amount(report: Report, gain: Gain) -> tuple[str, str]:
@@ -52,7 +51,7 @@ def _facts(report: Report, worths: dict[str, Worth]) -> Facts:
     [(arm, worth)] = worths.items()
     facts = [Fact(_REVENUE, *_amount(report, worth.gain))] if worth.gain else []
     if likely := chance(report, arm):
-        against = f"{shorten(arm, 30)} against {shorten(report.control, 30)}"
+        against = f"{arm} against {report.control}"
         facts.append(Fact(_chance_title(report), likely, against))
     return Facts(facts)
 
