@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.speed.figures import Options, WrongResultError
 from benchmarks.speed.rows import (
+    breakdowns,
     compare,
     freshness,
     importing,
@@ -32,6 +33,7 @@ ROWS = {
     "import": importing.against_a_copy,
     "archiving": ingest.archiving,
     "report": reports.against_pandas,
+    "breakdown": breakdowns.against_a_full_report,
     "refresh": refreshing.after_an_hour,
     "programme": refreshing.twenty_experiments,
     "half-year": refreshing.after_half_a_year,

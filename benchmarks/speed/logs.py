@@ -104,6 +104,16 @@ def shop(folder, events):
     write(folder, shop_tables(events // EVENTS_PER_USER, 21), shop_queries(SHOP.items(), AS_OF))
 
 
+def shop_with_placements(folder, events):
+    """The same, with its lists on three placements."""
+    rows, columns = SHOP["impression"]
+    placement = (
+        "['home', 'product', 'cart'][1 + CAST(2.4 * draw(u, k, 31) AS INTEGER)] AS placement"
+    )
+    parts = SHOP | {"impression": (rows, f"{columns}, {placement}")}
+    write(folder, shop_tables(events // EVENTS_PER_USER, 21), shop_queries(parts.items(), AS_OF))
+
+
 def shop_tables(users, entry_days):
     """The SQL that makes the shop's `people` and their `views`."""
     return _SHOP_TABLES.format(users=users, entry_days=entry_days)

@@ -8,13 +8,13 @@ from benchmarks.speed.experiment import AS_OF, EXPERIMENT
 from benchmarks.speed.figures import Figure, WrongResultError, each, interleaved
 from benchmarks.speed.processes import measured
 
-_EVENTS = 10_000_000
+EVENTS = 10_000_000
 # Enough that the time of an empty report does not hide how the rest grows.
 _SLATES = 400_000
 
 
 def against_pandas(options):
-    data = _log(options, "shop", _EVENTS)
+    data = generated(options, "shop", EVENTS)
     record = measured("reporting.looks", data).value
     runs = interleaved(
         options.rounds,
@@ -37,7 +37,7 @@ def against_pandas(options):
 
 
 def ten_times_the_log(options):
-    large, small = _reports(options, ("shop", 10 * _EVENTS), ("shop", _EVENTS))
+    large, small = _reports(options, ("shop", 10 * EVENTS), ("shop", EVENTS))
     # Three slates in ten have a click, on one of their ten items.
     _require_ctr([*large, *small], 0.03, tolerance=0.1)
     yield Figure("seconds, against a tenth of the log", *_both("seconds", large, small), "≤ 12")
@@ -61,12 +61,13 @@ def shapes(options):
 
 def _reports(options, *logs):
     """For each log, every round's full report."""
-    folders = [_log(options, *log) for log in logs]
+    folders = [generated(options, *log) for log in logs]
     runs = {str(n): partial(measured, "reporting.full_report", f) for n, f in enumerate(folders)}
     return list(interleaved(options.rounds, **runs).values())
 
 
-def _log(options, shape, size, *more):
+def generated(options, shape, size, *more):
+    """The data folder of one of the logs, which is made if it is not there."""
     folder = options.data / "-".join(map(str, (shape, options.scaled(size), *more)))
     if not folder.exists():
         measured(f"logs.{shape}", folder, options.scaled(size), *more)
