@@ -13,6 +13,7 @@ from tests.support.logs import (
     exposure,
     identify,
     log_of,
+    means,
     purchase,
     report_of,
 )
@@ -128,3 +129,9 @@ def test_the_verdict_names_a_second_currency_that_is_in_its_way(fields, received
     decision = report_of(events, day=21, **fields).decision
     assert decision.verdict == verdict
     assert ("there is no rate for `USD`" in decision.why) == named
+
+
+def test_a_test_that_is_paused_on_its_first_day_has_a_report():
+    events = [exposure("ann", "a", 0.1), exposure("bob", "b", 0.1), purchase("ann", 0.2)]
+    made = report_of(events, 0.5, pauses=[{"start": at(0.3)}])
+    assert (made.state, means(made, "conversion")) == ("paused", [1, 0])

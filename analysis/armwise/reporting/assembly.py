@@ -128,7 +128,7 @@ class Assembly:
             start=experiment.start,
             stop=experiment.stop,
             plan=experiment.plan,
-            checksum=experiment.checksum,
+            checksum=checks.checksum_that_ran(experiment, self.named_arms),
             currency=self.users.currency,
             blind=self.blind,
             unblinded=None if self.blind else experiment.unblinded,
@@ -223,6 +223,7 @@ class Assembly:
         experiment, entrants, inventory = self.experiment, self.entrants, self.chosen.inventory
         found = self._checks_of_the_split() if self.split else {}
         found["checksum"] = self.checksum
+        found["filters"] = checks.filters(self.chosen.unmatched)
         found["exposures"] = checks.exposures(experiment, entrants, self.named_arms)
         found["shared_ids"] = checks.shared_ids(self.study.shared_ids())
         if entrants.first:

@@ -60,7 +60,9 @@ class GapFinder:
         self._weights = np.array([calendar.rules.weights.get(arm, 0) for arm in self._arms])
         self._running = np.ones(days, dtype=bool)
         if calendar.rules.pauses:
-            self._running &= [calendar.paused_share(self._day(n)) <= 0.5 for n in range(days)]
+            self._running &= (
+                np.array([calendar.paused_share(self._day(n)) for n in range(days)]) <= 0.5
+            )
         if calendar.rules.lowerings:
             self._running &= np.array([self._kept(n, calendar) > 0.5 for n in range(days)], bool)
 

@@ -67,7 +67,7 @@ def section(report: Report) -> Section:
     if report.unblinded:
         rows.append(("Unblinded", f"By request, on {numbers.moment(report.unblinded)}."))
     if report.checksum:
-        frozen = "It changes if the seed, arms, weights, control or plan do."
+        frozen = "It changes if the seed, arms, weights, control or the rules of the verdict do."
         rows.append(("Plan checksum", f"{report.checksum}. {frozen}"))
     table = TableBlock([], [[Cell(a), Cell(b)] for a, b in rows])
     brief = [note(f"Added after the start: {added}")] if added else []

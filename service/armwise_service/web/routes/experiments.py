@@ -17,7 +17,7 @@ from armwise_service.experiments.edit_history import undone_by
 from armwise_service.experiments.resume_warning import resume_warnings
 from armwise_service.log.base import LogUnavailableError
 from armwise_service.web.bodies import MAX_BODY_BYTES, decode, decode_at_path
-from armwise_service.web.editing import delete, edit, signature
+from armwise_service.web.editing import delete, edit, signature, with_shared_metrics
 from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.route import Call, Reply, Route, reply
 
@@ -78,7 +78,8 @@ def get_experiment(call: Call, key: str) -> Reply:
 
 def put_experiment(call: Call, key: str) -> Reply:
     """Create a draft, or change a definition as far as its state allows."""
-    submitted = decode_at_path(_EXPERIMENT, call.body, "key", key)
+    body = with_shared_metrics(call.runtime, key, call.body)
+    submitted = decode_at_path(_EXPERIMENT, body, "key", key)
     headers = call.request.headers
 
     def update(current: Experiment, now: datetime) -> Experiment:
