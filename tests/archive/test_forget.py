@@ -169,6 +169,7 @@ def test_stored_reports_lose_the_persons_id_and_segment(tmp_path, open_storage, 
         forget_now(storage)
         assert traces(tmp_path, ANN, MAIL) == []
         after = storage.reports.all()["feed"]
+        assert list(after.breakdowns["mail"]) == ["(none)"]
         assert (after.segments, after.metrics) == (before.segments[1:], before.metrics)
         assert bytes(read_archived(archive_of(storage), "feed").report) == storage.reports.json(
             "feed"

@@ -10,10 +10,10 @@ from armwise.metrics.metric import Metric
 from armwise.metrics.quantities import Tally
 from armwise.model.events import EVENT_TYPES
 from armwise.queries.engine import sql_fields
-from armwise.queries.extracts import clean_events, explored_slates, per_user
+from armwise.queries.extracts import clean_events, explored_slates, item_categories, per_user
 from armwise.queries.graph import PLAIN_ROWS, STEPS
 from armwise.queries.run import Run
-from armwise.reporting.api import experiment_of
+from armwise.reporting.api import experiment_of, users
 from tests.incremental.world import World
 from tests.queries.messy import messy_log
 from tests.support.logs import (
@@ -72,6 +72,8 @@ def test_every_step_gives_the_columns_that_it_declares(tmp_path, monkeypatch):
     per_user(log_of(events), defined.plan, ["revenue"])
     explored_slates(log_of(events), defined)
     list(clean_events(log_of(events)))
+    item_categories(log_of(events))
+    users(defined, log_of(events), at(10), by=["category", "experiment:other"])
 
     assert given.keys() == {step.family for step in STEPS.values() if step.form != "walk"}
     for step, columns in given.values():

@@ -8,9 +8,9 @@ import pytest
 
 from armwise.reporting.api import experiment_of
 from armwise.results.worth import Worth
+from benchmarks.worth import SHOPS, Shop
 from tests.incremental.world import World
 from tests.render.views import every_view
-from tests.reporting.worth_shops import SHOPS, Shop
 from tests.support.logs import at, event, experiment, exposure, purchase, report_of
 
 # One look, so that a report is quick.

@@ -34,10 +34,10 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(tmp_path
             done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
 
-        # Each export starts a process, and they have tests of their own.
-        exports = "/(export|users)$"
-        run("--phases", "fuzzing", "--exclude-method", "PUT", "--exclude-path-regex", exports)
+        # Each of these starts a process, and they have tests of their own.
+        options = ("--phases", "fuzzing", "--exclude-path-regex", "/(export|users|catalogue)$")
+        run(*options, "--exclude-method", "PUT")
         # Apart, and last: /v1/recommend must never call a URL that a generated definition names.
-        run("--phases", "fuzzing", "--include-method", "PUT")
+        run(*options, "--include-method", "PUT")
         assert service.metric("armwise_http_requests_total", route="/v1/recommend", status="200")
         assert "Traceback" not in service.output()

@@ -66,6 +66,8 @@ class IncrementalStudy(Study):
     `fetch` gives the events of some ids. With no `news`, nothing that is stored can be used.
     """
 
+    is_stored = True
+
     def __init__(
         self,
         engine: DuckDB,

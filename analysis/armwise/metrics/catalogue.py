@@ -15,6 +15,7 @@ RANKING_MEASURES = ("precision", "recall", "hit_rate", "mrr", "map", "ndcg")
 PRIOR_RATINGS = 5
 
 SLATES = Tally("slates", where="ours")
+ITEMS_SHOWN = replace(SLATES, how="sum", value="size")
 ALL_CLICKS = Tally("clicks")
 OUR_CLICKS = Tally("clicks", where="ours")
 REVENUE = Tally("conversions", "sum", "net", where="purchase")
@@ -50,7 +51,7 @@ ONLINE = (
         name="ctr",
         about="Share of the items shown that were clicked",
         numerator=Tally("clicked"),
-        denominator=Tally("slates", "sum", "size", where="ours"),
+        denominator=ITEMS_SHOWN,
         unit="share",
         of_slates=True,
         needs=(needs.SLATES, needs.CLICKS),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from armwise.metrics.catalogue import ALL_CLICKS, ITEMS_SHOWN, ORDERS, OUR_CLICKS, REVENUE
 from armwise.metrics.metric import Metric
 from armwise.metrics.quantities import Formula, Pooled, Quantity, Tally, tallies_in
 
@@ -34,6 +35,32 @@ def at_positions(first: int, *, and_later: bool = False) -> Narrow:
         if and_later:
             return replace(reaching, value=f"size - {first - 1}")
         return replace(reaching, how="count", value="1")
+
+    return narrow
+
+
+def in_category(condition: str, *, has_lines: bool) -> Narrow:
+    """To the items whose `category` meets a condition. Of orders, only the lines have one."""
+    kinds = {
+        ITEMS_SHOWN: ("what = 'shown'", "size"),
+        Tally("clicked"): ("what = 'clicked'", "1"),
+        ALL_CLICKS: ("what = 'click'", "1"),
+        **{
+            replace(OUR_CLICKS, how=how): ("what = 'click' AND ours", "1")
+            for how in ("count", "any")
+        },
+    }
+    if has_lines:
+        kinds |= {
+            replace(ORDERS, how="any"): ("what = 'bought'", "1"),
+            REVENUE: ("what = 'bought'", "amount"),
+        }
+
+    def narrow(tally: Tally) -> Tally | None:
+        if tally not in kinds:
+            return None
+        what, value = kinds[tally]
+        return Tally("by_category", tally.how, value, f"{what} AND {condition}")
 
     return narrow
 

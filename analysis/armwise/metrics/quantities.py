@@ -11,6 +11,7 @@ DAY = 86_400_000_000
 Rows = Literal[
     "actions",
     "activity",
+    "by_category",
     "clicked",
     "clicks",
     "conversions",

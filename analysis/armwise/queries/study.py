@@ -10,14 +10,14 @@ from typing import Any
 from armwise.metrics.metric import Metric, Need
 from armwise.metrics.needs import SLATES
 from armwise.metrics.parts import tallies_of
-from armwise.metrics.quantities import DAY, sql_field, sql_text
+from armwise.metrics.quantities import DAY
 from armwise.model.experiment import Pause
 from armwise.model.plan import Plan
 from armwise.queries.engine import NOTHING, Engine, Result
 from armwise.queries.graph import STEPS
 from armwise.queries.inventory import Entrants, Inventory, NamedArm, count_entrants, take_inventory
 from armwise.queries.items import ItemTables
-from armwise.queries.moments import Choice, Chosen, Groups, choose
+from armwise.queries.moments import Choice, Chosen, choose
 from armwise.queries.observed import JudgedMetrics, Observed
 from armwise.queries.past import Past
 from armwise.queries.person_rows import PersonRows, Tables, WantedTallies, entrants_of, tally
@@ -44,6 +44,9 @@ class Study(ExitStack):
     All that it knows comes through `per_person`, `total`, `total_of_rows` and `count_items`. So a
     study that has stored their results need read only the events of the people with news.
     """
+
+    # Whether its rows are kept for the next report.
+    is_stored = False
 
     def __init__(
         self,
@@ -93,10 +96,15 @@ class Study(ExitStack):
         entered = self.per_person("entrants", entrants_of)
         return count_entrants(self.run.using(entered), self.scope, pauses)
 
+    @cached_property
     def named_arms(self) -> list[NamedArm]:
         """What the log's exposures name, the commonest first."""
         found = (NamedArm(*row.values()) for row in self._read_total("named_arms"))
         return sorted(found, key=lambda one: (-one.exposures, repr(one)))
+
+    def list_names(self) -> list[dict[str, Any]]:
+        """How many of the experiment's lists have each `placement` and `model`."""
+        return self._read_total("list_names")
 
     def shared_ids(self) -> dict[str, int]:
         """The ids that claim the most aliases, if they claim too many to be a person."""
@@ -196,12 +204,3 @@ class Tallied:
     @cached_property
     def _refund_lags(self) -> RefundLags:
         return RefundLags(self.study.whole)
-
-
-def segment_groups(users: Chosen, name: str, most: int) -> Groups:
-    """A group for each common value of an attribute, "(other)" and "(none)"."""
-    column = sql_field("attributes", name)
-    rows = users.run.rows("commonest", column=column, limit=most)
-    common = ", ".join(sql_text(row["value"]) for row in rows) or "NULL"
-    key = f"CASE WHEN {column} IS NULL THEN '(none)' WHEN {column} IN ({common}) THEN {column}"
-    return Groups(f"{key} ELSE '(other)' END")

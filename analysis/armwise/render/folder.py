@@ -36,11 +36,17 @@ class ReportFolder:
         return page
 
     def write_index(
-        self, failures: Mapping[str, str] | None = None, backtests: TrackRecord | None = None
+        self,
+        failures: Mapping[str, str] | None = None,
+        backtests: TrackRecord | None = None,
+        earlier: Sequence[Report] = (),
     ) -> Path:
-        """Write the index of the reports added. `failures` has the cause for each missing key."""
+        """Write the index of the reports added. `failures` has the cause for each missing key.
+
+        `earlier` are the last reports of tests that are not listed, but count in the sums.
+        """
         index = self.path / f"{_INDEX}.html"
-        page = index_page(self._reports, self._stems, failures or {}, backtests)
+        page = index_page(self._reports, self._stems, failures or {}, backtests, earlier)
         with self._writing():
             index.write_text(page, encoding="utf-8")
         return index

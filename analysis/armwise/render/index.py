@@ -20,19 +20,20 @@ def index_page(
     stems: Mapping[str, str],
     failures: Mapping[str, str],
     backtests: TrackRecord | None,
+    earlier: Sequence[Report] = (),
 ) -> str:
     """Every experiment's verdict, with links to its files, which `stems` names by key."""
     blocks: list[Block] = [
         Paragraph(f"No report for {key}: {sentence(cause)}", "bad")
         for key, cause in failures.items()
     ]
+    blocks += programme_blocks([*reports, *earlier])
     if reports:
         links = {key: f"{stem}.html" for key, stem in stems.items()}
-        blocks += programme_blocks(reports)
         blocks.append(experiments_table(reports, links))
         if shrunk := forecast_note(reports):
             blocks.append(note(shrunk))
-    elif not failures:
+    elif not (failures or earlier):
         blocks.append(
             Paragraph(
                 "There are no experiments yet. `armwise experiment apply` adds one.", coded=True

@@ -25,7 +25,7 @@ COLUMNS = (
     *(f"limited_{name}" for name in _ESTIMATE),
     "harm_alert",
     *("rule", "plan_share", "last_look", "detectable", "held_back", "withdrawn"),
-    "added",
+    *("added", "chance_better", "worth", "worth_low", "worth_high"),
 )
 
 
@@ -91,7 +91,11 @@ def _rows(report: Report, name: str, metric: MetricResult) -> Iterator[_Row]:
                 "forecast_measured": forecast.measured,
                 "forecast_users": forecast.users,
                 "forecast_fitted_to": forecast.fitted_to,
+                "chance_better": forecast.chance_better,
             }
+        if name == "revenue" and (worth := report.worth.get(arm)) and (gain := worth.gain):
+            low, high = gain.revenue_ci
+            row |= {"worth": gain.revenue, "worth_low": low, "worth_high": high}
         yield row
 
 

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from armwise.errors import InputError
+from armwise.files.catalogue import read_catalogue
 from armwise.files.definitions import read_experiment
 from armwise.files.events import stage_events
 from armwise.files.events.mapping import MappingSource, mapping_of
@@ -44,6 +46,7 @@ def report(
     *,
     by: Names = (),
     metrics: Names = (),
+    catalogue: Source | None = None,
     mapping: MappingSource = None,
     engine: str = "duckdb",
     spark_master: str | None = None,
@@ -52,14 +55,16 @@ def report(
 
     `experiment` is a definition, the path of its file or a dict of its fields. `events` is a path,
     a pandas, Polars or Arrow table, or a list of those. `by` names breakdowns, such as "placement",
-    and `metrics` what they show. `mapping`, a file or a dict, says how to read a table that is not
-    in Armwise's form. `engine` is "duckdb" or "spark". With no `spark_master`, Spark is the one
-    that runs in this process, or else a local one.
+    and `metrics` what they show. `catalogue` is a table of items. `mapping`, a file or a dict,
+    says how to read a table that is not in Armwise's form. `engine` is "duckdb" or "spark". With
+    no `spark_master`, Spark is the one that runs in this process, or else a local one.
     """
     asked = Asked(by=_names(by), metrics=_names(metrics))
     defined, moment = experiment_of(experiment), None if as_of is None else moment_of(as_of)
     chosen = choose_engine(engine, spark_master)
-    return build_report(defined, event_log(events, mapping), moment, asked=asked, engine=chosen)
+    return build_report(
+        defined, event_log(events, mapping, catalogue), moment, asked=asked, engine=chosen
+    )
 
 
 def users(
@@ -69,6 +74,7 @@ def users(
     *,
     by: Names = (),
     metrics: Names = (),
+    catalogue: Source | None = None,
     mapping: MappingSource = None,
 ) -> "pandas.DataFrame":
     """One row for each person: their arm, entry and segments, and their part in each metric.
@@ -77,7 +83,7 @@ def users(
     """
     asked = Asked(by=_names(by), metrics=_names(metrics), users=True)
     defined, moment = experiment_of(experiment), None if as_of is None else moment_of(as_of)
-    table = assess(defined, event_log(events, mapping), moment, asked=asked).users
+    table = assess(defined, event_log(events, mapping, catalogue), moment, asked=asked).users
     assert table is not None
     return table.to_pandas()
 
@@ -100,10 +106,13 @@ def experiment_of(source: ExperimentSource) -> Experiment:
         raise InputError(f"the experiment: {explain(error, source, Experiment)}") from None
 
 
-def event_log(events: Events, mapping: MappingSource = None) -> EventLog:
+def event_log(
+    events: Events, mapping: MappingSource = None, catalogue: Source | None = None
+) -> EventLog:
     """The events as the queries read them. Converted files are kept for as long as the result."""
+    items = None if catalogue is None else read_catalogue(catalogue)
     if isinstance(events, EventLog):
-        return events
+        return events if items is None else replace(events, catalogue=items)
     sources: list[Any] = list(events) if isinstance(events, list | tuple) else [events]
     mapped, problems = mapping_of(mapping), Problems()
     if not (sources or mapped.sql):
@@ -114,7 +123,7 @@ def event_log(events: Events, mapping: MappingSource = None) -> EventLog:
     except BaseException:
         shutil.rmtree(folder)
         raise
-    log = EventLog(files=dict.fromkeys(EVENT_TYPES, paths), problems=problems)
+    log = EventLog(files=dict.fromkeys(EVENT_TYPES, paths), problems=problems, catalogue=items)
     weakref.finalize(log, shutil.rmtree, folder, ignore_errors=True)
     return log
 

@@ -74,7 +74,7 @@ class Assembly:
         self.entrants = study.entrants(experiment.pauses)
         self.chosen = chosen = select_metrics(study, experiment, self.entrants.first)
         self.before = before_exposure(chosen.primary)
-        self.named_arms = study.named_arms()
+        self.named_arms = study.named_arms
         self.checksum = checks.checksum(experiment, self.named_arms)
 
         metrics = [*(m for m in chosen.shown if m.statistic not in VARIETY), *self._diagnostics()]

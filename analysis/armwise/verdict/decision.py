@@ -13,14 +13,13 @@ from armwise.verdict import wording
 from armwise.verdict.doubts import find_doubts, untested_arms
 from armwise.verdict.dropping import split_of
 from armwise.verdict.evidence import primary_evidence
-from armwise.verdict.forecast import forecasts
+from armwise.verdict.forecast import forecasts, sound_users
 from armwise.verdict.harm import harm_alerts, so_far
 from armwise.verdict.looks import take_look
 from armwise.verdict.observations import Observations, Snapshot, Subset
 from armwise.verdict.outlook import outlook
 from armwise.verdict.rules import Criterion, Rules
 from armwise.verdict.schedule import Calendar, midnights_after, next_look
-from armwise.verdict.variations import together
 from armwise.verdict.withdrawal import withdrawal
 
 
@@ -187,10 +186,7 @@ def _with_forecast(
         cutoff = max(cutoff, record.looks[-1].progress[primary.metric].cutoff)
     # A verdict can survive a doubt that still inflates its lift.
     doubts = find_doubts(rules, now, Subset(entered_by=cutoff))
-    without = together([doubt.variations[0] for doubt in doubts if doubt.variations])
-    sound = without.subset(primary, cutoff)
-    if 2 * sum(now.users(sound).values()) < sum(now.users(Subset(entered_by=cutoff)).values()):
-        sound = without.subset(primary, cutoff, everyone=True)
+    sound = sound_users(rules, now, cutoff, doubts)
     snapshot = Snapshot(now.at, now.users(sound), now.measure([primary.metric], sound))
     found = forecasts(rules, snapshot, prior)
     why = decision.why + wording.forecast(rules, decision.verdict, decision.arm, found)

@@ -12,9 +12,9 @@ from armwise.model.columns import grouped
 from armwise.offline.backtesting.track_record import picks_folder
 from armwise_service.archive.archive import Archive, failures_as_input_errors
 from armwise_service.archive.catalogue import StoredCatalogue
-from armwise_service.archive.last_reports import LastReports, archived_keys, read_archived
+from armwise_service.archive.last_reports import LastReports, every_last_report
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
-from armwise_service.log.reports import Reports, StoredReport
+from armwise_service.log.reports import StoredReport
 from armwise_service.settings import Settings
 from armwise_service.storage import Storage
 
@@ -25,7 +25,7 @@ def back_up(settings: Settings, folder: Path) -> None:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is not empty: give a new folder for each backup")
         # First, so that the definitions and records which they rest on are in the copy too.
-        reports = _last_reports(settings)
+        reports = every_last_report(settings)
         with snapshot(settings, all_days=True) as taken:
             folder.parent.mkdir(parents=True, exist_ok=True)
             draft = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
@@ -36,19 +36,6 @@ def back_up(settings: Settings, folder: Path) -> None:
                 draft.replace(folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-
-
-def _last_reports(settings: Settings) -> dict[str, StoredReport]:
-    """The log's, or else the archive's."""
-    archive = Archive(settings.archive_location)
-    found: dict[str, StoredReport | None] = {}
-    with closing(Storage(settings)) as storage, storage.existing_logs() as logs:
-        for reports in map(Reports, logs):
-            found |= {key: reports.stored(key) for key in reports.stamps()}
-    found |= {
-        key: read_archived(archive, key) for key in archived_keys(archive) if key not in found
-    }
-    return {key: stored for key, stored in found.items() if stored}
 
 
 def _copy(taken: DataSnapshot, reports: dict[str, StoredReport], copy: Settings) -> None:

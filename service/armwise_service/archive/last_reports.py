@@ -1,11 +1,13 @@
 """Each experiment's last report: the log serves it, and the archive keeps a copy."""
 
 import time
+from contextlib import closing
 from typing import Any
 
 import msgspec
 
 from armwise.errors import InputError
+from armwise.reporting.question import cut_of_segment
 from armwise.results.record import Record
 from armwise_service.archive.archive import Archive
 from armwise_service.archive.forgotten import Forgotten
@@ -13,6 +15,8 @@ from armwise_service.archive.migration import earlier_record
 from armwise_service.archive.place import key_of, name_for
 from armwise_service.log.base import FORMAT, KeyValueStore, Write
 from armwise_service.log.reports import Reports, StoredReport
+from armwise_service.settings import Settings
+from armwise_service.storage import Storage
 
 _REPORTS = "reports"
 # In the table `meta`: when `forget` last began to anonymise the reports.
@@ -86,6 +90,19 @@ class LastReports:
         self._archive.place.write(_name(key), msgspec.json.encode(stored))
 
 
+def every_last_report(settings: Settings) -> dict[str, StoredReport]:
+    """The log's, or else the archive's."""
+    archive = Archive(settings.archive_location)
+    found: dict[str, StoredReport | None] = {}
+    with closing(Storage(settings)) as storage, storage.existing_logs() as logs:
+        for reports in map(Reports, logs):
+            found |= {key: reports.stored(key) for key in reports.stamps()}
+    found |= {
+        key: read_archived(archive, key) for key in archived_keys(archive) if key not in found
+    }
+    return {key: stored for key, stored in found.items() if stored}
+
+
 def archived_keys(archive: Archive) -> list[str]:
     """The experiments of which the archive has a report."""
     return [key_of(name.partition("/")[2]) for name in archive.place.names(_REPORTS)]
@@ -123,11 +140,14 @@ def _anonymous(stored: StoredReport, forgotten: Forgotten) -> StoredReport:
     """The report without what could name a forgotten person. Its events may have expired."""
     report = _fields(stored)
     values = forgotten.among(segment["value"] for segment in report["segments"])
-    report["segments"] = [
-        segment
-        for segment in report["segments"]
-        if segment["users"] >= _FEW_USERS and segment["value"] not in values
-    ]
+    telling = [s for s in report["segments"] if s["users"] < _FEW_USERS or s["value"] in values]
+    report["segments"] = [segment for segment in report["segments"] if segment not in telling]
+    # A report of release 0.1 has neither.
+    if "breakdowns" in report:
+        parts = {(cut_of_segment(segment["attribute"]), segment["value"]) for segment in telling}
+        report["findings"] = [f for f in report["findings"] if (f["by"], f["value"]) not in parts]
+        for by, value in parts:
+            report["breakdowns"].get(by, {}).pop(value, None)
     if check := report["checks"].get("shared_ids"):
         check["detail"] = _ID_LEFT_OUT
     if report == _fields(stored):

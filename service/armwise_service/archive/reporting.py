@@ -1,11 +1,13 @@
 """The one way to make a report of the service's data: from its record, which it extends."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
 import pyarrow as pa
 
+from armwise.errors import InputError
 from armwise.model.experiment import Experiment
 from armwise.queries.duck import open_duckdb
 from armwise.queries.engine import OpenEngine
@@ -16,7 +18,6 @@ from armwise.reporting.question import NOTHING_MORE, Asked
 from armwise.results.record import Record
 from armwise.results.report import Report
 from armwise.stats.shrinkage import Prior
-from armwise_service.archive.blindness import blind_keys
 from armwise_service.archive.catalogue import StoredCatalogue
 from armwise_service.archive.migration import earlier_record
 from armwise_service.archive.snapshot import DataSnapshot, snapshot
@@ -63,7 +64,7 @@ def make_report(
         record=record,
         prior=_fitted_prior(tuple(tuple(other.lifts) for other in records.others(key))),
         asked=asked,
-        blind_others=blind_keys(taken),
+        blind_others=_blind_keys(taken, at),
         limits=limits,
         rejected=taken.rejected_during(experiment, at),
         engine=engine,
@@ -76,6 +77,21 @@ def make_report(
     # Another process was first. Its look stands, and may rest on events that this snapshot lacks.
     with snapshot(taken.settings, [key]) as again:
         return make_report(again, experiment, as_of, asked=asked, limits=limits, engine=engine)
+
+
+def _blind_keys(taken: DataSnapshot, at: datetime) -> set[str]:
+    """The experiments whose outcomes were hidden at a moment, as far as their records say."""
+    blind = {
+        key
+        for key, one in taken.defined.items()
+        if one.plan.blind and not (one.unblinded and one.unblinded <= at)
+    }
+    for key in sorted(blind):
+        # A damaged record is that experiment's own failure, and must not become every other's.
+        with suppress(InputError):
+            if taken.archive.records.of(key).until(at).verdict not in ("continue", "invalid"):
+                blind.remove(key)
+    return blind
 
 
 def _record(taken: DataSnapshot, key: str, *news: Record) -> str | None:

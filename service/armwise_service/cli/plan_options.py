@@ -100,10 +100,12 @@ def read_population(
 
         return planning.past_users(event_log(events), definition, experiment=like)
     if history:
+        from armwise_service.archive.catalogue import StoredCatalogue
         from armwise_service.archive.snapshot import snapshot
 
         with snapshot(settings, all_days=True) as taken:
-            return planning.past_users(taken.events, definition, experiment=like)
+            log = StoredCatalogue(taken.archive).added_to(taken.events)
+            return planning.past_users(log, definition, experiment=like)
     if like:
         raise InputError("--like picks from past users: give --events or --history too")
     primary = definition.plan.primary_for(definition.design)

@@ -57,6 +57,10 @@ class StoredReport(msgspec.Struct, frozen=True):
         stamp = Stamp(revision, report.as_of.timestamp(), FORMAT, final=final)
         return cls(stamp, msgspec.Raw(msgspec.json.encode(report)))
 
+    def decoded(self) -> Report | None:
+        """None if another release made it, and it does not fit."""
+        return _decoded(self.report)
+
     def stamped(self, **fields: float) -> Self:
         """The same with other values in its stamp."""
         return msgspec.structs.replace(self, stamp=msgspec.structs.replace(self.stamp, **fields))
@@ -75,10 +79,7 @@ class Reports:
 
     def latest(self, key: str) -> Report | None:
         """The same, decoded. One that another release made may not fit, and then there is none."""
-        with suppress(msgspec.ValidationError):
-            if stored := self.json(key):
-                return msgspec.json.decode(stored, type=Report)
-        return None
+        return _decoded(stored) if (stored := self.json(key)) else None
 
     def all(self) -> Mapping[str, Report]:
         """Every latest report. Only those that have changed are fetched."""
@@ -133,3 +134,9 @@ class Reports:
     def age_seconds(self) -> float | None:
         confirmed = self._log.get("meta", _CONFIRMED)
         return max(0.0, time.time() - float(confirmed)) if confirmed else None
+
+
+def _decoded(report: bytes | msgspec.Raw) -> Report | None:
+    with suppress(msgspec.ValidationError):
+        return msgspec.json.decode(report, type=Report)
+    return None

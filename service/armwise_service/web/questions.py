@@ -1,48 +1,32 @@
 """Breakdowns and users' rows, made by a child process so that no assignment waits for them."""
 
-import time
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import IO
-
-import gevent
+from collections.abc import Generator
+from pathlib import Path
 
 from armwise.reporting.question import Asked
-from armwise_service.web.error_replies import RefusalError
-from armwise_service.web.transfers import Transfers
+from armwise_service.settings import Settings
+from armwise_service.web.child_commands import ChildCommands
 
 _WAIT_SECONDS = 60
 
 
-class Questions(Transfers):
-    """One at a time among the web workers that share the folder. The others wait their turn."""
+class Questions:
+    """One is answered at a time, and the others wait their turn."""
+
+    def __init__(self, settings: Settings, folder: Path) -> None:
+        self._commands = ChildCommands(
+            settings, folder, "another breakdown is being made", _WAIT_SECONDS
+        )
 
     def report(self, key: str, asked: Asked) -> bytes:
         """The JSON of a report that is made now."""
-        with self._turn() as lock:
-            return b"".join(self._output(["report", key, "--json", *_options(asked)], lock))
+        return self._commands.run(["report", key, "--json", *_options(asked)])
 
     def users(self, key: str, asked: Asked, format: str) -> Generator[bytes]:
-        """One row for each user, piece by piece. A failure before the first is raised here."""
-        pieces = self._export(["export", f"--users={key}", f"--format={format}", *_options(asked)])
-        next(pieces)
-        return pieces
-
-    @contextmanager
-    def _turn(self) -> Iterator[IO[str]]:
-        deadline = time.monotonic() + _WAIT_SECONDS
-        with ExitStack() as held:
-            while True:
-                try:
-                    lock = held.enter_context(super()._turn())
-                    break
-                except RefusalError:
-                    if time.monotonic() > deadline:
-                        raise RefusalError(
-                            429, "other breakdowns are being made: try again in a minute"
-                        ) from None
-                    gevent.sleep(0.1)
-            yield lock
+        """One row for each user, piece by piece."""
+        return self._commands.stream(
+            ["export", f"--users={key}", f"--format={format}", *_options(asked)]
+        )
 
 
 def _options(asked: Asked) -> list[str]:

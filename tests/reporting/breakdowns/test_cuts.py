@@ -1,6 +1,7 @@
 """Each cut on a log that is small enough to work by hand."""
 
 import msgspec
+import pyarrow as pa
 import pytest
 
 import armwise
@@ -34,7 +35,7 @@ EVENTS = [
     click("ann", 1, "p", "r1", id="again"),
     identify("ann@shop", "ann", 1.5),
     click("ann@shop", 2, "q", "r2"),
-    purchase("ann@shop", 2, 10),
+    purchase("ann@shop", 2, 10, lines=[{"item": "q", "price": 4, "category": "hats"}]),
     exposure("bob", "a", 8),
     event("visit", "bob", 8 - 5 * MINUTE),
     impression("bob", 9, "r3", "abcdefghijkl", placement="home", model="m1", latency_ms=20),
@@ -90,6 +91,24 @@ def test_a_position_counts_the_lists_that_reach_it(made):
         (0, None),
         (1 / 2, None),
     ]
+
+
+def test_a_category_counts_its_items_wherever_they_were_shown_clicked_or_bought():
+    catalogue = pa.table({"item": list("pla"), "category": ["shoes", "shoes", ODD]})
+    asked = {"by": "category", "metrics": ["ctr", "clicks", "revenue", "conversion"]}
+    made = armwise.report(experiment(), log_of(EVENTS), at(30), catalogue=catalogue, **asked)
+    assert values(made, "category", "ctr") == {
+        "hats": (1 / 2, 1),
+        ODD: (0, None),
+        "shoes": (2 / 3, 0),
+        "(none)": (0, None),
+    }
+    assert values(made, "category", "clicks")["shoes"] == (1.5, 0)
+    assert values(made, "category", "revenue")["hats"] == (2, 0)
+    assert values(made, "category", "conversion")["hats"] == (0.5, 0)
+    assert {result.role for result in made.breakdowns["category"]["hats"].values()} == {"describes"}
+    with pytest.raises(InputError, match="import a catalogue"):
+        armwise.report(experiment(), log_of(EVENTS[:8]), at(30), by="category")
 
 
 def test_any_other_metric_is_of_the_users_who_were_shown_the_part(made):

@@ -14,7 +14,7 @@ from armwise.render.text import listed
 from armwise.results.backtest import AgainstLive, Backtest, Entry, Score
 
 
-def backtest_sheet(backtest: Backtest) -> Document:
+def backtest_document(backtest: Backtest) -> Document:
     """The ranked table first, then how far to trust it."""
     sections = unfolded(
         _ranking(backtest),

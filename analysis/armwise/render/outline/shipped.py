@@ -66,13 +66,13 @@ _SUMS = (
 )
 _WINS = (
     "A win is a verdict to ship that stands. Holdbacks, and tests with no verdict yet or an "
-    "invalid one, are not counted, but a withdrawn verdict is. Only the tests on this page are "
-    "counted, which by default leaves archived ones out."
+    "invalid one, are not counted, but a withdrawn verdict is. Archived tests count by their last "
+    "reports, unless the run named its keys."
 )
 _HOLDBACKS = (
     "A holdback's ships are those made after its start, all of whose placements it holds. Each "
     "counts for the part of those days on which it was live. The holdback also measures running "
-    "tests and archived ships. Where the two differ, trust the holdback."
+    "tests. Where the two differ, trust the holdback."
 )
 
 

@@ -37,7 +37,8 @@ def section(report: Report) -> Section:
     ]
     if groups and not report.blind:
         groups.append(note(_HOW_TO_READ))
-    return Section("breakdowns", "Breakdowns", groups, folded=not named)
+    opened = [one for one in groups if not (isinstance(one, Group) and one.folded)]
+    return Section("breakdowns", "Breakdowns", groups, not named, brief=opened if named else ())
 
 
 def _title(report: Report, by: str) -> str:
@@ -75,7 +76,7 @@ def _compared(
             ),
             Cell(*units.change(report, result, effect)),
             Cell(plot=bar),
-            Cell(read.words, tone=read.tone),
+            Cell(read.words, tone=read.tone, brief=read.brief),
             Cell(numbers.p_value(effect.p_adjusted)),
         ]
         for (value, result), (effect, read), bar in zip(
@@ -83,13 +84,15 @@ def _compared(
         )
     ]
     arms = [shorten(report.control, 16), shorten(arm, 16)]
-    titles = [name, *arms, change_title(report), "", "Reading", "Adjusted p"]
+    first = f"{name} (added after the start)" if report.metrics[name].added else name
+    titles = [first, *arms, change_title(report), "", "Reading", "Adjusted p"]
     said = reasons(zip(parts, (effect.reason for effect in effects), strict=True))
     if all(result.role == "describes" for result in parts.values()) and (
         report.metrics[name].role != "describes"
     ):
         said.append(_DESCRIBES)
-    return [TableBlock(titles, rows, numeric=(1, 2, 3, 6)), *map(note, said)]
+    brief = [first, "Control", "Arm", change_title(report), "", "", "p"]
+    return [TableBlock(titles, rows, (1, 2, 3, 6), brief), *map(note, said)]
 
 
 def _pooled(report: Report, name: str, parts: Mapping[str, MetricResult]) -> list[Block]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from armwise.files.names import plural
 from armwise.render import numbers
 from armwise.render.outline.blocks import Block, Cell, Group, Paragraph, Section, TableBlock, note
+from armwise.render.outline.comparisons import FEW_ARMS
 from armwise.render.text import shorten
 from armwise.results.items import ArmItems, Recommended, ShownItem
 from armwise.results.report import Report
@@ -30,7 +31,10 @@ def section(report: Report) -> Section:
             f"one user in {found.measured_one_in}. If one of them is judged, all users count."
         )
         blocks.append(note(text))
-    return Section("items", "What each arm recommends", blocks)
+    # A terminal has room for one sentence on each of a few arms.
+    brief = [_of_arm(arm, items, report.control)[0] for arm, items in found.arms.items()]
+    few = len(brief) <= FEW_ARMS + 1
+    return Section("items", "What each arm recommends", blocks, brief=brief if few else ())
 
 
 def _of_arm(arm: str, items: ArmItems, control: str) -> list[Block]:

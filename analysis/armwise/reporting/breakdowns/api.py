@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import msgspec
 import pyarrow as pa
@@ -26,8 +27,8 @@ class Breakdowns(People):
     def __init__(self, users: Tallied, experiment: Experiment, cuts: Cuts) -> None:
         super().__init__(users, experiment)
         self._cuts = cuts
-        others = OtherTests(self)
-        self._unasked, self._asked = cuts.unasked(self, others), cuts.asked(self, others)
+        self._others = OtherTests(self)
+        self._unasked = cuts.unasked(self, self._others)
         self._limited: dict[str, MeasuredCut] = {}
 
     @property
@@ -98,6 +99,11 @@ class Breakdowns(People):
         cuts = {cut.by: cut.columns(self, self._cuts.usual_of(cut)) for cut in self._unasked}
         cuts |= {cut.by: cut.columns(self, self._cuts.asked_of(cut)) for cut in self._asked}
         return users_table(self, metrics, cuts.values())
+
+    @cached_property
+    def _asked(self) -> list[Cut]:
+        """Not before the report has counted the items, by which categories are ranked."""
+        return self._cuts.asked(self, self._others)
 
     def _is_planned(self, cut: Cut) -> bool:
         return cut.by in self._cuts.segments

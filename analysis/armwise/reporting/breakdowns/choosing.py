@@ -5,6 +5,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from armwise.files.names import listed, named, quoted, suggest
+from armwise.metrics import needs
 from armwise.metrics.metric import Metric
 from armwise.metrics.quantities import FIELD_NAME
 from armwise.model.experiment import Experiment
@@ -27,6 +28,7 @@ from armwise.reporting.table import VARIETY
 _MOST_OTHER_TESTS = 20
 # A new value has the stored rows made anew, which a model that is named by its day would do daily.
 _MOST_MODELS_KEPT = 5
+_ALSO_KEPT = ("clicks", "uptake")
 
 
 class Cuts:
@@ -55,10 +57,11 @@ class Cuts:
         """
         placement, model = self._of_lists["placement"], self._of_lists["model"]
         wanted = [(placement, self.usual_of(placement))] if len(placement.parts) > 1 else []
-        if type(self._study) is not Study:
+        if self._study.is_stored:
             few = [cut for cut in (placement, model) if len(cut.parts) <= _MOST_MODELS_KEPT]
             ready = [*few, placement, self._of_lists["position"]] if placement.parts else []
             wanted += [(cut, self._default_of(cut)) for cut in ready]
+            wanted.append((placement, [*filter(None, map(self._chosen.named, _ALSO_KEPT))]))
         else:
             asked = (self._of_lists.get(self._name(by)) for by in self._asked.by)
             wanted += [(cut, self.asked_of(cut)) for cut in asked if cut]
@@ -101,13 +104,13 @@ class Cuts:
     def _cut(self, by: str, people: People, others: OtherTests) -> Cut:
         if by in self.segments:
             return self._segment(people, by)
-        if by in self._of_lists:
+        if by in self._of_lists or by == "category":
             if not self._of_lists["placement"].parts:
                 raise QuestionError(
                     f"there is no breakdown by {by}: send `impression` events that name the "
                     "experiment"
                 )
-            return self._of_lists[by]
+            return self._of_lists.get(by) or self._categories(people)
         if by == "week":
             return of_users.by_week()
         if by == "returning":
@@ -115,6 +118,16 @@ class Cuts:
         if by.startswith(EXPERIMENT):
             return self._other_test(others, by.removeprefix(EXPERIMENT))
         return self._attribute(people, by)
+
+    def _categories(self, people: People) -> Cut:
+        panel = people.users.panel
+        found = self._study.run.using({"item_counts": panel[1]}).rows("categories") if panel else []
+        if not any(row["category"] is not None for row in found):
+            raise QuestionError(
+                "no item that was shown has a category: import a catalogue, with `armwise "
+                "catalogue import` or, for a report from files, `--catalogue`"
+            )
+        return of_lists.by_category(found, has_lines=needs.PRICES in self._chosen.inventory.met)
 
     def _segment(self, people: People, by: str) -> Cut:
         found = of_users.by_attribute(people.everyone, by, self.segments[by])
@@ -156,7 +169,7 @@ class Cuts:
 
     @cached_property
     def _of_lists(self) -> dict[str, ListCut]:
-        lists = self._study._read_total("list_names")
+        lists = self._study.list_names()
         return {
             "placement": of_lists.by_field("placement", lists),
             "model": of_lists.by_field("model", lists),

@@ -5,16 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from armwise.metrics.catalogue import SLATES
+from armwise.metrics.catalogue import ITEMS_SHOWN, SLATES
 from armwise.metrics.metric import Metric
-from armwise.metrics.narrowing import Narrow, at_positions, in_lists, narrowed
+from armwise.metrics.narrowing import Narrow, at_positions, in_category, in_lists, narrowed
 from armwise.metrics.quantities import Tally, formula, sql_text
 from armwise.queries.moments import Measured
 from armwise.reporting.breakdowns.cuts import NONE, OTHER, Columns, Kind, People, parts_columns
 
 MOST_VALUES = 20
-
-_ITEMS_SHOWN = replace(SLATES, how="sum", value="size")
 
 
 @dataclass(frozen=True)
@@ -39,14 +37,14 @@ class ListCut:
     def measure(
         self, people: People, metrics: Sequence[Metric], *, limited: bool = False
     ) -> dict[str, Measured]:
-        """All parts in one pass. One that nobody was shown is left out."""
+        """All parts in one pass. One that is empty in every way is left out."""
         every, end, measured = self.all_metrics(metrics), people.scope.end, {}
         found = iter(
             people.having(every).measure(every, limited=limited, mature_by=end)[0].values()
         )
         for value in self.parts:
             seen, part = next(found), {metric.name: next(found) for metric in metrics}
-            if any(arm.total for arm in seen.values()):
+            if any(arm.total for by_arm in (seen, *part.values()) for arm in by_arm.values()):
                 measured[value] = part
         return measured
 
@@ -86,8 +84,21 @@ class ListCut:
 
 def by_field(name: Literal["placement", "model"], lists: Sequence[Mapping[str, Any]]) -> ListCut:
     """The commonest values of a field of impressions. `lists` are the rows of `list_names`."""
+    parts = {value: in_lists(sql) for value, sql in _conditions(name, lists).items()}
+    return ListCut(name, parts, "placement" if name == "placement" else None)
+
+
+def by_category(categories: Sequence[Mapping[str, Any]], *, has_lines: bool) -> ListCut:
+    """The commonest categories. They are the rows of the step of that name."""
+    conditions = _conditions("category", categories).items()
+    parts = {value: in_category(sql, has_lines=has_lines) for value, sql in conditions}
+    return ListCut("category", parts, shown=ITEMS_SHOWN)
+
+
+def _conditions(name: str, rows: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """SQL for each of the commonest values of a column, for the others, and for none."""
     counts = Counter[str | None]()
-    for row in lists:
+    for row in rows:
         counts[row[name]] += row["n"]
     values = sorted((v for v in counts if v is not None), key=lambda v: (-counts[v], v))
     common = sorted(values[:MOST_VALUES])
@@ -96,8 +107,7 @@ def by_field(name: Literal["placement", "model"], lists: Sequence[Mapping[str, A
         conditions[OTHER] = f"{name} NOT IN ({', '.join(map(sql_text, common))})"
     if None in counts:
         conditions[NONE] = f"{name} IS NULL"
-    parts = {value: in_lists(condition) for value, condition in conditions.items()}
-    return ListCut(name, parts, "placement" if name == "placement" else None)
+    return conditions
 
 
 def by_position(cutoff: int) -> ListCut:
@@ -105,4 +115,4 @@ def by_position(cutoff: int) -> ListCut:
     last = min(cutoff, MOST_VALUES)
     parts = {str(position): at_positions(position) for position in range(1, last + 1)}
     parts[f"{last + 1}+"] = at_positions(last + 1, and_later=True)
-    return ListCut("position", parts, shown=_ITEMS_SHOWN)
+    return ListCut("position", parts, shown=ITEMS_SHOWN)

@@ -54,7 +54,7 @@ class OtherTests:
         self._there = defaultdict[str, Counter[str]](Counter)
         self._here = defaultdict[str, Counter[str]](Counter)
         study = people.users.study
-        if any(one.experiment != people.scope.key for one in study.named_arms()):
+        if any(one.experiment != people.scope.key for one in study.named_arms):
             for row in self._run.rows("overlaps"):
                 self._there[row["experiment"]][row["other_arm"]] += row["users"]
                 self._here[row["experiment"]][people.scope.arms[row["arm"]]] += row["users"]

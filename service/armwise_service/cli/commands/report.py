@@ -1,9 +1,10 @@
 """`armwise report`: the weekly report, from the service's data, from its URL or from files."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,7 +21,7 @@ from armwise_service.cli.question_options import (
     question,
 )
 from armwise_service.cli.reports_from_data import Options, from_data
-from armwise_service.cli.service_client import Client, UrlOption
+from armwise_service.cli.service_client import Client, ServiceError, UrlOption
 from armwise_service.cli.setting_options import READING, with_settings
 from armwise_service.settings import Settings, variable
 
@@ -32,6 +33,8 @@ app = typer.Typer()
 
 # Each experiment's key, with the work that gives its report.
 Jobs = Mapping[str, Callable[[], "Report"]]
+# Gives the last reports of the experiments that are not among some keys, such as archived ones.
+Earlier = Callable[[Collection[str]], list["Report"]]
 
 
 @app.command()
@@ -59,6 +62,9 @@ def report(
     events: Annotated[
         list[str] | None,
         typer.Option(metavar="FILE...", help="Events, from whatever `import` reads."),
+    ] = None,
+    catalogue: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of items, to go with --events.")
     ] = None,
     url: UrlOption = None,
     memory_mb: Annotated[
@@ -88,17 +94,34 @@ def report(
     moment, asked = moment_given(as_of), question(by, metrics)
     options = partial(_options, context, engine, spark_master, memory_mb)
     source: AbstractContextManager[Jobs]
-    from_files = bool(experiment or events or _given(context, "COMMANDLINE", *MAPPING_OPTIONS))
+    earlier: Earlier = _none
+    from_files = bool(
+        experiment or events or catalogue or _given(context, "COMMANDLINE", *MAPPING_OPTIONS)
+    )
     if from_files:
         source = nullcontext(
-            _from_files(context, experiment, events or [], mapping, keys, moment, asked, options())
+            _from_files(
+                context,
+                experiment,
+                events or [],
+                catalogue,
+                mapping,
+                keys,
+                moment,
+                asked,
+                options(),
+            )
         )
     elif url and _means_the_service(context, moment):
-        source = nullcontext(_from_service(Client.connect(url, settings.data, "read"), keys, asked))
+        client = Client.connect(url, settings.data, "read")
+        source = nullcontext(_from_service(client, keys, asked))
+        earlier = partial(_earlier_of_service, client)
     else:
         source = _from_data(settings, keys, moment, asked, options())
+        earlier = partial(_earlier_of_data, settings, moment)
 
-    reports, failures = _run(source, out, None if from_files else settings.data)
+    data = None if from_files else settings.data
+    reports, failures = _run(source, out, data, _none if keys else earlier)
     if not as_json:
         _print(reports, failures)
     elif not from_files and len(keys) != 1:
@@ -152,6 +175,7 @@ def _from_files(
     context: typer.Context,
     definition: Path | None,
     events: Sequence[str],
+    catalogue: Path | None,
     get_mapping: GetMapping,
     words: Sequence[str],
     moment: datetime | None,
@@ -160,6 +184,10 @@ def _from_files(
 ) -> Jobs:
     mapping = get_mapping()
     if definition is None or not (events or mapping.sql):
+        if catalogue and not (definition or events):
+            raise InputError(
+                "--catalogue goes with --events: for a service, use `catalogue import`"
+            )
         raise InputError("a report from files needs both --experiment FILE and --events FILE")
     if flags := _given(context, "COMMANDLINE", "url", *READING):
         raise InputError(f"--experiment and --events are the whole input: leave out {flags[0]}")
@@ -171,7 +199,7 @@ def _from_files(
     experiment = read_experiment(definition)
     # A shell expands `--events *.csv` so that all files but the first arrive as plain words.
     more = [word for word in words if word != experiment.key or Path(word).is_file()]
-    log = partial(event_log, [*events, *more], mapping)
+    log = partial(event_log, [*events, *more], mapping, catalogue)
     return {experiment.key: lambda: build_report(experiment, log(), moment, asked=asked, **options)}
 
 
@@ -192,8 +220,34 @@ def _from_data(
         yield {key: partial(lambda job: job().report, job) for key, job in jobs.items()}
 
 
+def _none(listed: Collection[str]) -> list["Report"]:
+    return []
+
+
+def _earlier_of_service(client: Client, listed: Collection[str]) -> list["Report"]:
+    found = []
+    for experiment in client.experiments(with_archived=True):
+        if experiment.key not in listed and experiment.start:
+            try:
+                found.append(client.report(experiment.key))
+            except ServiceError as error:
+                if error.status != HTTPStatus.NOT_FOUND:
+                    raise
+    return found
+
+
+def _earlier_of_data(
+    settings: Settings, moment: datetime | None, listed: Collection[str]
+) -> list["Report"]:
+    from armwise_service.archive.last_reports import every_last_report
+
+    stored = every_last_report(settings)
+    last = filter(None, (one.decoded() for key, one in stored.items() if key not in listed))
+    return [one for one in last if not moment or (one.stop and one.stop <= moment)]
+
+
 def _run(
-    source: AbstractContextManager[Jobs], out: Path | None, data: Path | None
+    source: AbstractContextManager[Jobs], out: Path | None, data: Path | None, earlier: Earlier
 ) -> tuple[list["Report"], dict[str, Exception]]:
     """Make and write each report. One that fails does not stop the others."""
     from armwise.offline.backtesting.track_record import track_record
@@ -220,7 +274,12 @@ def _run(
             backtests = track_record(data, reports) if data else None
         except InputError as error:
             failures["the backtests"] = error
-        folder.write_index({key: _cause(error) for key, error in failures.items()}, backtests)
+        try:
+            others = earlier(jobs.keys())
+        except InputError as error:
+            failures["the archived tests"], others = error, []
+        causes = {key: _cause(error) for key, error in failures.items()}
+        folder.write_index(causes, backtests, others)
     return reports, failures
 
 

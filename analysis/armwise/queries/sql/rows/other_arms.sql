@@ -1,5 +1,5 @@
-{# Each entrant's first arm in the other experiments that they met, and whether that was only `later`. #}
-SELECT uid, experiment, MIN(arm) AS arm, MIN(age) > 0 AS later
+{# Each entrant's first arm in the other experiments that they met. #}
+SELECT uid, experiment, MIN(arm) AS arm
 FROM (
     SELECT uid, experiment, arm, age, MIN(age) OVER (PARTITION BY uid, experiment) AS first_age
     FROM {{ exposures }}

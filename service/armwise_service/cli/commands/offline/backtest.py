@@ -86,8 +86,9 @@ def backtest(
 ) -> None:
     """Hide some data, train recommenders on the rest, and rank them beside the baselines."""
     from armwise import offline
-    from armwise.render.offline.backtest import backtest_sheet
-    from armwise.render.offline.sheet import print_sheet, write_sheet
+    from armwise.render.offline.backtest import backtest_document
+    from armwise.render.offline.files import write_page
+    from armwise.render.printers.terminal import print_document
 
     # What a recommender prints must not end up in the JSON.
     with (
@@ -124,10 +125,10 @@ def backtest(
     if as_json:
         print_json(result)
     else:
-        print_sheet(backtest_sheet(result))
+        print_document(backtest_document(result))
     _keep_for_the_index(result, settings.data)
     if out is not None:
-        write_sheet(backtest_sheet(result), result, out / "backtest.html")
+        write_page(backtest_document(result), result, out / "backtest.html")
         typer.echo(f"Wrote {out / 'backtest.html'}", err=True)
 
 
