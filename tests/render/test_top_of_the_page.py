@@ -89,7 +89,7 @@ def test_a_win_goes_by_the_limited_values_and_says_so():
 
 def test_what_was_added_after_the_start_is_marked_in_every_view(shipped, blind):
     when = datetime(2026, 1, 20, tzinfo=UTC)
-    assert COLUMNS[-1] == "added"
+    assert COLUMNS.index("added") > COLUMNS.index("withdrawn")
     for plain in (shipped, blind):
         assert not any("after the start" in view for view in every_view(plain))
         metrics = plain.metrics | {"revenue": replace(plain.metrics["revenue"], added=when)}
