@@ -14,7 +14,7 @@ from armwise_service.archive import reporting
 from armwise_service.cli.main import app
 from tests.render import courses, shop
 from tests.render.views import Parsed
-from tests.support.docs import code_block
+from tests.support.docs import code_block, code_blocks
 from tests.support.needs import ROOT
 from tests.support.service import Service, eventually
 
@@ -86,6 +86,21 @@ def test_the_examples_in_the_docs_run(service, tmp_path):
     }
     exec(code_block("docs/report.md", "python", "report_page"), {})
     assert "<svg" in (tmp_path / "home-feed.html").read_text()
+
+
+def test_the_examples_of_breakdowns_run(service, capsys):
+    env = service.env | {"ARMWISE_URL": ""}
+    asking, exporting = code_blocks("docs/breakdowns.md", "sh")
+    said = [
+        CliRunner().invoke(app, shlex.split(line)[1:], env=env, catch_exceptions=False).stdout
+        for line in (asking + exporting).splitlines()
+    ]
+    assert "By placement" in said[0]
+    assert "New and returning users" in said[0]
+    assert said[1] == "Wrote 120 users to users.parquet\n"
+    assert "ctr_numer/ctr_denom" in said[2]
+    exec(code_block("docs/breakdowns.md", "python", "breakdowns"), {})
+    assert capsys.readouterr().out.startswith("new {'neighbours': Effect(")
 
 
 def test_the_docs_name_every_field_of_the_json(shipped):
