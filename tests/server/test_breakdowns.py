@@ -98,5 +98,8 @@ def test_the_console_names_the_finding_and_has_a_selector(service, browser):
     assert page.locator("#breakdowns svg").first.is_visible()
     assert page.input_value("#by") == "week"
     assert overflow(page) <= 0
+    page.goto("/console/experiments/feed?by=" + "x" * 301 + "#breakdowns")
+    assert page.get_by_role("alert").bounding_box()["y"] > 0
+    assert page.locator("#breakdowns").count() == 0
     assert page.problems == []
     page.close()

@@ -10,7 +10,8 @@ from armwise.metrics.quantities import Formula, Pooled, Quantity, Tally, tallies
 # Gives the part of a tally that falls into some lists, or None if its rows come from no list.
 Narrow = Callable[[Tally], Tally | None]
 
-_FROM_A_LIST = ("slates", "clicks", "clicked", "scores", "traits")
+_FROM_A_POSITION = ("clicks", "clicked", "credits")
+_FROM_A_LIST = (*_FROM_A_POSITION, "slates", "scores", "traits")
 
 
 def where(tally: Tally, condition: str) -> Tally:
@@ -27,7 +28,7 @@ def at_positions(first: int, *, and_later: bool = False) -> Narrow:
     """To one position in the lists, counted from 1."""
 
     def narrow(tally: Tally) -> Tally | None:
-        if tally.rows in ("clicks", "clicked"):
+        if tally.rows in _FROM_A_POSITION:
             return where(tally, f"rank {'>=' if and_later else '='} {first}")
         if (tally.rows, tally.how, tally.value) != ("slates", "sum", "size"):
             return None

@@ -155,7 +155,7 @@ _ROWS = _stage(
     Step("clicked", "view", "clicks", f"{_ROW} request item team rank …"),
     Step("lines", "view", "bought shown clicks",
          f"{_ROW} is_effect amount shown cross_sell up_sell attributed"),
-    Step("credits", "view", "bought clicks clicked", f"{_ROW} team purchase"),
+    Step("credits", "view", "bought clicks clicked", f"{_ROW} team purchase rank …"),
     Step("places", "view", "slates", f"{_ROW} team weight"),
     Step("traits", "table", "once_impression members item_traits item_sample",
          f"{_ROW} placement model …"),

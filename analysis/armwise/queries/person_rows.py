@@ -107,7 +107,7 @@ class WantedTallies:
 
     def _of_list(self) -> list[str]:
         """Likewise the fields of an impression that go on to what came of it."""
-        words = self._words("clicks", "clicked", "scores")
+        words = self._words("clicks", "clicked", "credits", "scores")
         return [name for name in ("placement", "model") if name in words]
 
     def _words(self, *kinds: str) -> set[str]:

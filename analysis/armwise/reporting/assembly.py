@@ -156,8 +156,7 @@ class Assembly:
             return report
         if self.blind:
             return msgspec.structs.replace(report, breakdowns=self.breakdowns.blind())
-        sound = self.split and report.decision.verdict != "invalid"
-        found = self.breakdowns.findings() if sound else []
+        found = [] if report.decision.verdict == "invalid" else self.breakdowns.findings()
         whole = self._as_judged(primary) if primary.name in self.limits else self._read(primary)
         return msgspec.structs.replace(
             report,

@@ -70,7 +70,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     metric: str
     arm: str
     effect: Estimate
-    # In all users or, for an interaction, in the other test's other arms.
+    # In the cut's other parts together.
     elsewhere: Estimate
     p_adjusted: float
 

@@ -28,7 +28,7 @@ def p_of_same_effect(one: Contrast, rest: Contrast) -> float:
     half the lift. Neither is news.
     """
     scores = [(one.diff - rest.diff) / math.hypot(one.se, rest.se)]
-    if min(one.control.mean, one.arm.mean, rest.control.mean, rest.arm.mean) >= 0:
+    if min(one.control.mean, rest.control.mean) > 0 and min(one.arm.mean, rest.arm.mean) >= 0:
         scores.append(_z_of_lifts(one, rest))
     return two_sided_p(min(map(abs, scores))) if min(scores) * max(scores) > 0 else 1.0
 

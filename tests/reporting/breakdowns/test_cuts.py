@@ -169,12 +169,15 @@ def test_a_blind_test_shows_no_arm_and_no_part_that_stands_for_one():
 
 
 def test_a_blind_test_does_not_show_through_another():
-    def ask(**asked):
-        defined = experiment_of(experiment())
-        return assess(defined, log_of(EVENTS), at(30), asked=Asked(**asked), blind_others={"other"})
+    def ask(by, **fields):
+        defined, asked = experiment_of(experiment(**fields)), Asked(by=[by])
+        return assess(defined, log_of(EVENTS), at(30), asked=asked, blind_others={"other"})
 
     with pytest.raises(InputError, match="other is blind"):
-        ask(by=["experiment:other"])
+        ask("experiment:other")
+    assert ask("model").report.breakdowns
+    with pytest.raises(InputError, match="other is blind"):
+        ask("model", design="holdback", placements=["home"])
 
 
 @pytest.mark.parametrize(

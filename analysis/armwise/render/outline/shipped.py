@@ -110,7 +110,7 @@ def _wins(reports: Sequence[Report]) -> list[Fact]:
     if not ended:
         return []
     won = sum(report.decision.verdict == "ship" for report in ended)
-    of_all = f"{won} of {plural(len(ended), 'finished test')} on this page"
+    of_all = f"{won} of {plural(len(ended), 'finished test')}"
     return [Fact("Win rate", numbers.progress(won / len(ended)), of_all)]
 
 

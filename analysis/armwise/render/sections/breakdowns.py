@@ -9,7 +9,7 @@ from armwise.render.outline import units
 from armwise.render.outline.blocks import Block, Cell, Group, Section, TableBlock, note
 from armwise.render.outline.comparisons import change_title, lift_bars, per_arm, reasons
 from armwise.render.outline.readings import effect_of, reading, treatments, value_of
-from armwise.render.text import shorten
+from armwise.render.text import listed, shorten
 from armwise.reporting.question import ATTRIBUTE, EXPERIMENT, cut_of_segment
 from armwise.results.report import Breakdown, MetricResult, Report
 
@@ -24,7 +24,6 @@ _HOW_TO_READ = (
     "These are of all users so far, and p is adjusted for the number of parts. A clear change in "
     "one part and none in another does not show that they differ: see if the intervals overlap."
 )
-_DESCRIBES = "This only describes: the arm itself can change what falls into each part."
 
 
 def section(report: Report) -> Section:
@@ -39,6 +38,10 @@ def section(report: Report) -> Section:
         groups.append(note(_HOW_TO_READ))
     opened = [one for one in groups if not (isinstance(one, Group) and one.folded)]
     return Section("breakdowns", "Breakdowns", groups, not named, brief=opened if named else ())
+
+
+def _label(value: str) -> str:
+    return shorten(value, 60) if value.strip() else "(blank)"
 
 
 def _title(report: Report, by: str) -> str:
@@ -64,12 +67,14 @@ def _tables(report: Report, by: str, breakdown: Breakdown) -> list[Block]:
 def _compared(
     report: Report, arm: str, name: str, parts: Mapping[str, MetricResult]
 ) -> list[Block]:
+    if report.arms[arm].holdout and not any(value_of(r, arm).n for r in parts.values()):
+        return []
     # A copy, so that no part is taken for the whole, whose reading the verdict sets.
     effects = [replace(effect_of(result, arm)) for result in parts.values()]
     found = [(e, reading(report, r, arm, e)) for r, e in zip(parts.values(), effects, strict=True)]
     rows = [
         [
-            Cell(shorten(value, 60)),
+            Cell(_label(value)),
             *(
                 Cell(units.amount(report, result, value_of(result, one).mean))
                 for one in (report.control, arm)
@@ -87,10 +92,10 @@ def _compared(
     first = f"{name} (added after the start)" if report.metrics[name].added else name
     titles = [first, *arms, change_title(report), "", "Reading", "Adjusted p"]
     said = reasons(zip(parts, (effect.reason for effect in effects), strict=True))
-    if all(result.role == "describes" for result in parts.values()) and (
-        report.metrics[name].role != "describes"
-    ):
-        said.append(_DESCRIBES)
+    describing = [value for value, result in parts.items() if result.role == "describes"]
+    if describing and report.metrics[name].role != "describes":
+        some = "This" if len(describing) == len(parts) else f"For {listed(describing)} this"
+        said.append(f"{some} only describes: the arm itself can change what falls into a part.")
     brief = [first, "Control", "Arm", change_title(report), "", "", "p"]
     return [TableBlock(titles, rows, (1, 2, 3, 6), brief), *map(note, said)]
 
@@ -98,7 +103,7 @@ def _compared(
 def _pooled(report: Report, name: str, parts: Mapping[str, MetricResult]) -> list[Block]:
     values = {value: result.pooled for value, result in parts.items() if result.pooled}
     rows = [
-        [Cell(shorten(value, 60)), Cell(units.amount(report, parts[value], pooled.mean))]
+        [Cell(_label(value)), Cell(units.amount(report, parts[value], pooled.mean))]
         for value, pooled in values.items()
     ]
     gaps = reasons((value, pooled.reason) for value, pooled in values.items())

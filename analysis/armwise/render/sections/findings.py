@@ -50,7 +50,7 @@ def _said(report: Report, finding: Finding) -> Paragraph:
     loses = _is_loss(report, finding)
     return Paragraph(
         f"{arm} {'loses' if loses else 'wins'} {_where(finding, value)}: {metric} is {here} there, "
-        f"against {elsewhere} over all.",
+        f"against {elsewhere} elsewhere.",
         "bad" if loses else "good",
     )
 

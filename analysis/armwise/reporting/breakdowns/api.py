@@ -13,12 +13,14 @@ from armwise.queries.study import Tallied
 from armwise.reporting.breakdowns.choosing import Cuts
 from armwise.reporting.breakdowns.cuts import Cut, People
 from armwise.reporting.breakdowns.findings import Searched, findings
+from armwise.reporting.breakdowns.of_lists import is_seen_unequally
 from armwise.reporting.breakdowns.of_tests import OtherTests
 from armwise.reporting.breakdowns.results import MeasuredCut, blind_breakdowns, open_breakdowns
 from armwise.reporting.breakdowns.users import users_table
 from armwise.reporting.by_arm import read
 from armwise.results.report import Breakdown, Finding, Segment
 from armwise.stats import holm
+from armwise.verdict import Subset
 
 
 class Breakdowns(People):
@@ -47,7 +49,12 @@ class Breakdowns(People):
             Searched(
                 one.cut.kind,
                 one.cut.by,
-                {value: read(experiment, metric, part) for value, part in one.parts.items()},
+                {
+                    value: read(experiment, metric, part)
+                    for value, part in one.parts.items()
+                    # More clicks where there are more lists are only traffic that has moved.
+                    if metric.denominator or not is_seen_unequally(part)
+                },
                 read(experiment, metric, whole),
             )
             for one in map(self._with_limits, self._unasked)
@@ -70,7 +77,9 @@ class Breakdowns(People):
 
     def blind(self) -> dict[str, Breakdown]:
         """Only those asked for."""
-        return blind_breakdowns(self.experiment, self._measure_asked())
+        return blind_breakdowns(
+            self.experiment, self._measure_asked(), self.users.now.users(Subset())
+        )
 
     def segments(self, primary: Metric) -> list[Segment]:
         """The primary effect by the plan's segments, with Holm's correction over them all."""

@@ -110,6 +110,8 @@ class Cuts:
                     f"there is no breakdown by {by}: send `impression` events that name the "
                     "experiment"
                 )
+            if by in ("model", "category"):
+                self._require_no_blind_lists(by, others)
             return self._of_lists.get(by) or self._categories(people)
         if by == "week":
             return of_users.by_week()
@@ -119,14 +121,19 @@ class Cuts:
             return self._other_test(others, by.removeprefix(EXPERIMENT))
         return self._attribute(people, by)
 
+    def _require_no_blind_lists(self, by: str, others: OtherTests) -> None:
+        """A holdback's lists are those of other tests too, whose arms these cuts tell apart."""
+        blind = [key for key in others.keys if key in self._blind_others]
+        if blind and self._experiment.design == "holdback":
+            raise QuestionError(f"{blind[0]} is blind, and a breakdown by {by} could show its arms")
+
     def _categories(self, people: People) -> Cut:
+        if self._experiment.design == "interleave":
+            raise QuestionError("an interleaved test has no breakdown by category")
         panel = people.users.panel
         found = self._study.run.using({"item_counts": panel[1]}).rows("categories") if panel else []
         if not any(row["category"] is not None for row in found):
-            raise QuestionError(
-                "no item that was shown has a category: import a catalogue, with `armwise "
-                "catalogue import` or, for a report from files, `--catalogue`"
-            )
+            raise QuestionError("no item has a category: import a catalogue of the items first")
         return of_lists.by_category(found, has_lines=needs.PRICES in self._chosen.inventory.met)
 
     def _segment(self, people: People, by: str) -> Cut:

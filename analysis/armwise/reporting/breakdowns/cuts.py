@@ -13,6 +13,8 @@ from armwise.queries.person_rows import WantedTallies, tally
 from armwise.queries.study import Tallied, made_of
 
 NONE, OTHER = "(none)", "(other)"
+# In each part of a cut of lists, beside the metrics: how much of it a user was shown.
+SEEN = "lists seen"
 
 Kind = Literal["placement", "segment", "interaction"]
 
@@ -65,7 +67,7 @@ class Cut(Protocol):
     ) -> dict[str, Measured]:
         """By value, in the order in which they are shown."""
 
-    def describes(self, metric: Metric, value: str) -> bool:
+    def describes(self, metric: Metric, part: Measured) -> bool:
         """Whether the arm itself can change what falls into a part."""
 
     def columns(self, people: People, metrics: Sequence[Metric]) -> Columns:

@@ -10,7 +10,18 @@ from armwise.metrics.metric import Metric
 from armwise.metrics.narrowing import Narrow, at_positions, in_category, in_lists, narrowed
 from armwise.metrics.quantities import Tally, formula, sql_text
 from armwise.queries.moments import Measured
-from armwise.reporting.breakdowns.cuts import NONE, OTHER, Columns, Kind, People, parts_columns
+from armwise.reporting.breakdowns.cuts import (
+    NONE,
+    OTHER,
+    SEEN,
+    Columns,
+    Kind,
+    People,
+    parts_columns,
+)
+from armwise.stats import contrast
+from armwise.stats.contrasts import FEW_USERS
+from armwise.stats.split import LEVEL
 
 MOST_VALUES = 20
 
@@ -42,15 +53,19 @@ class ListCut:
         found = iter(
             people.having(every).measure(every, limited=limited, mature_by=end)[0].values()
         )
+        # A holdout arm has no lists, and a dropped one had less time for them.
+        experiment = people.experiment
+        apart = {*experiment.dropped, *(arm.name for arm in experiment.arms if arm.holdout)}
         for value in self.parts:
-            seen, part = next(found), {metric.name: next(found) for metric in metrics}
-            if any(arm.total for by_arm in (seen, *part.values()) for arm in by_arm.values()):
-                measured[value] = part
+            part = {name: next(found) for name in (SEEN, *(metric.name for metric in metrics))}
+            if any(arm.total for by_arm in part.values() for arm in by_arm.values()):
+                seen = {arm: moments for arm, moments in part[SEEN].items() if arm not in apart}
+                measured[value] = part | {SEEN: seen}
         return measured
 
-    def describes(self, metric: Metric, value: str) -> bool:
-        """The app chooses the placement, but an arm can bring more users to one."""
-        return self.kind != "placement" or not self.narrows(metric)
+    def describes(self, metric: Metric, part: Measured) -> bool:
+        """The app chooses the placement, but an arm can bring its users there more often."""
+        return self.kind != "placement" or not self.narrows(metric) or is_seen_unequally(part)
 
     def columns(self, people: People, metrics: Sequence[Metric]) -> Columns:
         """Each part's metrics."""
@@ -67,7 +82,7 @@ class ListCut:
 
     @property
     def _seen(self) -> Metric:
-        return Metric(name="seen", about="", numerator=self.shown, covariate=None)
+        return Metric(name=SEEN, about="", numerator=self.shown, covariate=None)
 
     def _metrics_of(self, metrics: Sequence[Metric]) -> dict[str, list[Metric]]:
         return {
@@ -80,6 +95,16 @@ class ListCut:
         assert viewers
         both = metric.among and formula("LEAST({0}, {1})", viewers, metric.among)
         return replace(metric, among=both or viewers)
+
+
+def is_seen_unequally(part: Measured) -> bool:
+    """Whether one arm's users are shown a part more often than another's, beyond chance."""
+    arms = [moments for moments in part.get(SEEN, {}).values() if moments.value is not None]
+    if len(arms) < 2:
+        return False
+    least, most = (pick(arms, key=lambda moments: moments.value or 0) for pick in (min, max))
+    found = contrast(least, most)
+    return found.p < LEVEL if found else least.value != most.value and least.n >= FEW_USERS
 
 
 def by_field(name: Literal["placement", "model"], lists: Sequence[Mapping[str, Any]]) -> ListCut:

@@ -36,7 +36,7 @@ class OtherTestCut:
         found = self.rows.measure(metrics, groups, limited=limited, mature_by=end)
         return in_reading_order({arm: part for arm, part in found.items() if arm is not None})
 
-    def describes(self, metric: Metric, value: str) -> bool:
+    def describes(self, metric: Metric, part: Measured) -> bool:
         """Its arms are drawn at random, but ours may decide who gets there."""
         return self.lopsided
 

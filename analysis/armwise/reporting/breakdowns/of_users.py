@@ -46,7 +46,7 @@ class UserCut:
         found = people.everyone.measure(metrics, groups, limited=limited, mature_by=end)
         return in_reading_order({self.label(key): part for key, part in found.items()})
 
-    def describes(self, metric: Metric, value: str) -> bool:
+    def describes(self, metric: Metric, part: Measured) -> bool:
         """Never."""
         return False
 

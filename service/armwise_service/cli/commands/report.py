@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from functools import partial
-from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,8 +20,9 @@ from armwise_service.cli.question_options import (
     question,
 )
 from armwise_service.cli.reports_from_data import Options, from_data
-from armwise_service.cli.service_client import Client, ServiceError, UrlOption
+from armwise_service.cli.service_client import Client, UrlOption
 from armwise_service.cli.setting_options import READING, with_settings
+from armwise_service.cli.unlisted_reports import Unlisted, of_data, of_service
 from armwise_service.settings import Settings, variable
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ app = typer.Typer()
 
 # Each experiment's key, with the work that gives its report.
 Jobs = Mapping[str, Callable[[], "Report"]]
-# Gives the last reports of the experiments that are not among some keys, such as archived ones.
-Earlier = Callable[[Collection[str]], list["Report"]]
+# Gives the experiments that are not among some keys.
+GetUnlisted = Callable[[Collection[str]], Unlisted]
 
 
 @app.command()
@@ -94,7 +94,7 @@ def report(
     moment, asked = moment_given(as_of), question(by, metrics)
     options = partial(_options, context, engine, spark_master, memory_mb)
     source: AbstractContextManager[Jobs]
-    earlier: Earlier = _none
+    unlisted: GetUnlisted | None = None
     from_files = bool(
         experiment or events or catalogue or _given(context, "COMMANDLINE", *MAPPING_OPTIONS)
     )
@@ -115,13 +115,13 @@ def report(
     elif url and _means_the_service(context, moment):
         client = Client.connect(url, settings.data, "read")
         source = nullcontext(_from_service(client, keys, asked))
-        earlier = partial(_earlier_of_service, client)
+        unlisted = partial(of_service, client)
     else:
         source = _from_data(settings, keys, moment, asked, options())
-        earlier = partial(_earlier_of_data, settings, moment)
+        unlisted = partial(of_data, settings, moment)
 
     data = None if from_files else settings.data
-    reports, failures = _run(source, out, data, _none if keys else earlier)
+    reports, failures = _run(source, out, data, None if keys else unlisted)
     if not as_json:
         _print(reports, failures)
     elif not from_files and len(keys) != 1:
@@ -220,34 +220,11 @@ def _from_data(
         yield {key: partial(lambda job: job().report, job) for key, job in jobs.items()}
 
 
-def _none(listed: Collection[str]) -> list["Report"]:
-    return []
-
-
-def _earlier_of_service(client: Client, listed: Collection[str]) -> list["Report"]:
-    found = []
-    for experiment in client.experiments(with_archived=True):
-        if experiment.key not in listed and experiment.start:
-            try:
-                found.append(client.report(experiment.key))
-            except ServiceError as error:
-                if error.status != HTTPStatus.NOT_FOUND:
-                    raise
-    return found
-
-
-def _earlier_of_data(
-    settings: Settings, moment: datetime | None, listed: Collection[str]
-) -> list["Report"]:
-    from armwise_service.archive.last_reports import every_last_report
-
-    stored = every_last_report(settings)
-    last = filter(None, (one.decoded() for key, one in stored.items() if key not in listed))
-    return [one for one in last if not moment or (one.stop and one.stop <= moment)]
-
-
 def _run(
-    source: AbstractContextManager[Jobs], out: Path | None, data: Path | None, earlier: Earlier
+    source: AbstractContextManager[Jobs],
+    out: Path | None,
+    data: Path | None,
+    unlisted: GetUnlisted | None,
 ) -> tuple[list["Report"], dict[str, Exception]]:
     """Make and write each report. One that fails does not stop the others."""
     from armwise.offline.backtesting.track_record import track_record
@@ -275,11 +252,11 @@ def _run(
         except InputError as error:
             failures["the backtests"] = error
         try:
-            others = earlier(jobs.keys())
+            others = unlisted(jobs.keys()) if unlisted else Unlisted()
         except InputError as error:
-            failures["the archived tests"], others = error, []
+            failures["the archived tests"], others = error, Unlisted()
         causes = {key: _cause(error) for key, error in failures.items()}
-        folder.write_index(causes, backtests, others)
+        folder.write_index(causes | others.missing, backtests, others.reports)
     return reports, failures
 
 
