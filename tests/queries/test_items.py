@@ -11,10 +11,12 @@ from armwise.files.catalogue import read_catalogue, updated
 from armwise.queries import run
 from armwise.queries.duck import DuckDB
 from armwise.queries.events import open_events
+from armwise.queries.observed import JudgedMetrics
 from armwise.queries.scope import ReportScope, micros
 from armwise.ranking.traits import EXAMPLE_CATEGORIES, EXAMPLE_PAST, TRAITS
 from armwise.render.sections.items import section
 from armwise.reporting.api import experiment_of, report
+from armwise.verdict import Subset
 from tests.incremental.world import World
 from tests.support.logs import (
     at,
@@ -141,6 +143,43 @@ def test_a_guardrail_on_diversity_stops_a_winner():
     decision = with_items(crowd(1200), catalogue(), plan=plan).decision
     assert decision.verdict == "keep_control"
     assert "diversity" in decision.why
+
+
+def test_items_with_no_category_bound_a_lists_diversity():
+    events = [
+        *SHOP[:2],
+        *(impression(u, 1, u, ["boot", "clog", "cap", "x", "y"]) for u in ("ann", "bob")),
+    ]
+    scope = ReportScope.of(experiment_of(experiment()), at(30))
+    judged = JudgedMetrics.of([scope.plan.metric("diversity")], paired=False, has_slates=True)
+    with (
+        open_events(replace(log_of(events), catalogue=catalogue())) as log,
+        log.study(scope) as study,
+    ):
+        now = study.tally([], judged).now
+        # Of ten pairs, one is alike at best. With four shoes, six are.
+        for favoured, ends in (("the control", [0.9, 0.4]), ("the other arms", [0.4, 0.9])):
+            subset = Subset(uncategorised=favoured, without_events_of=((at(2), at(3)),))
+            arms = now.measure(["diversity"], subset)["diversity"]
+            assert [arm.value for arm in arms.values()] == pytest.approx(ends)
+
+
+def test_diversity_does_not_hold_on_the_few_items_that_have_a_category():
+    events = crowd(800)
+    for row in events:
+        if row["type"] == "impression":
+            row["items"] = ["boot", "cap"] + ["x", "y", "z"] * (int(row["user"][1:]) % 2)
+            row["items"] += ["clog"] * (int(row["user"][1:]) % 20 < 2)
+    plan = {"days": 7, "window_days": 1, "guardrails": {"diversity": 0.1}}
+    held = with_items(events, catalogue(), plan=plan)
+    assert (held.decision.verdict, held.decision.looks[-1].held_back) == (
+        "inconclusive",
+        ["categories"],
+    )
+    assert held.checks["categories"].ok is False
+    assert "100.0% in a, 41.2% in b" in held.checks["categories"].detail
+    fuller = with_items(events, catalogue(EXAMPLE_CATEGORIES | {n: n for n in "xyz"}), plan=plan)
+    assert (fuller.decision.verdict, fuller.checks["categories"].ok) == ("ship", True)
 
 
 def test_a_large_test_is_sampled_unless_the_measure_is_judged(monkeypatch):

@@ -7,7 +7,11 @@ import pyarrow.compute as pc
 import pytest
 
 from armwise.reporting.api import experiment_of
+from armwise.reporting.steady_days import end_of_entries, short_of_orders
 from armwise.results.worth import Worth
+from armwise.verdict import Rules
+from armwise.verdict.observations import EntryDay
+from armwise.verdict.schedule import Calendar
 from benchmarks.worth import SHOPS, Shop
 from tests.incremental.world import World
 from tests.render.views import every_view
@@ -148,3 +152,49 @@ def test_a_mailing_is_not_passed_off_as_a_steady_pace():
     events = [row | dict.fromkeys(("time", "received"), at(0.5)) for row in steady()]
     assert worth_of(events, 18)["b"].gain is None
     assert "one-off" in worth_of(events, 5, plan={"days": 1, "window_days": 1})["b"].gain.caveats[0]
+
+
+def test_stragglers_move_neither_the_figure_nor_a_mailings_caveat(plain):
+    late = worth_of([*steady(), exposure("late", "a", 30)], 40)["b"].gain
+    assert (late.baseline, late.end) == (pytest.approx(plain.baseline, rel=0.02), at(10))
+    defined = experiment_of(experiment(start=at(0)))
+    calendar = calendar_of(defined, 40)
+    mailing = [EntryDay(at(day).date(), 3 if day else 6000) for day in range(11)]
+    assert end_of_entries(calendar, mailing) is None
+    orders = {at(day).date(): count for day, count in enumerate([600, 600, *[1] * 8])}
+    assert short_of_orders(defined, calendar, orders, at_once=True) == []
+
+
+def test_regulars_lost_orders_are_left_out_though_their_windows_had_closed():
+    shop = Shop(regulars=4000, visits_a_day=0.25, days=36)
+    entries, orders = shop.events(0.3, np.random.default_rng(0))
+    kept = orders.filter(pc.field("time") < at(21.5))
+    gain = shop.report([entries, kept], plan={"days": 7, "window_days": 2}).worth["b"].gain
+    # What both arms took, as the lift on so few users is far from the true one.
+    assert gain.baseline * (1 + gain.lift / 2) == pytest.approx(shop.baseline * 1.15, rel=0.04)
+    assert f"Far fewer orders than usual came on {at(22).date()} to" in gain.caveats[-1]
+
+
+def calendar_of(defined, day):
+    return Calendar(Rules.from_plan(defined), at(day))
+
+
+def short_days(orders, shop=SHOPS["One-time visitors"]):
+    defined = experiment_of(shop.definition(start=at(0)))
+    by_day = {at(day).date(): count for day, count in enumerate(orders)}
+    return short_of_orders(defined, calendar_of(defined, len(orders)), by_day)
+
+
+def test_short_days_are_told_from_weekends_sales_and_ramps():
+    week = [100] * 5 + [5, 0]
+    assert short_days([10, 30, *week[2:], *week, *[400] * 3, *week[3:], *week]) == []
+    assert short_days([5] * 14 + [20] + [100] * 13, Shop(traffic=((0, 0.05), (14, 1)))) == []
+    assert short_days([100] * 21 + [5] * 7, Shop(traffic=((0, 1), (21, 0.05)))) == []
+    assert short_days([*week, 100, 0, 20, *week[3:], *week * 2]) == [(at(8), at(10))]
+    assert short_days([100] * 14 + [1] * 28) == [(at(14), at(42))]
+
+
+@pytest.mark.parametrize("a_day", [0.3, 2, 8])
+def test_a_small_shops_empty_days_are_chance(a_day):
+    shops = np.random.default_rng(0).poisson(a_day, (40, 35))
+    assert not any(map(short_days, shops))

@@ -1,10 +1,12 @@
 """The live metrics of what kind of items an arm shows. `ranking/traits.py` defines them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Literal
 
 from armwise.metrics import needs
 from armwise.metrics.metric import Metric, Need
-from armwise.metrics.quantities import Tally, per
+from armwise.metrics.quantities import Tally, formula, per
 from armwise.ranking.traits import DIVERSITY, TRAITS, Trait
 
 # No single event meets these two: the table of items does.
@@ -37,3 +39,32 @@ def _live(trait: Trait) -> Metric:
 
 
 OF_ITEMS = tuple(map(_live, TRAITS.values()))
+
+CATEGORISED = Metric(
+    name="categorised items",
+    about="Share of the items shown that have a category",
+    numerator=Tally("traits", "sum", "categorised"),
+    denominator=Tally("traits", "sum", "places"),
+    covariate=None,
+)
+
+# Whose lists the items with no category are taken to make as varied as can be. They then make the
+# other arms' lists as little varied as can be.
+Favoured = Literal["the control", "the other arms"]
+
+_LISTS = Tally("traits", where="places > 1")
+_LEAST, _MOST = (replace(_LISTS, how="sum", value=f"{end}_diversity") for end in ("least", "most"))
+
+
+def tallies_of_bounds(judged: Iterable[Metric]) -> list[Tally]:
+    """What `with_uncategorised` reads, if diversity is among these metrics."""
+    return [_LISTS, _LEAST, _MOST] if any(m.name == DIVERSITY.name for m in judged) else []
+
+
+def with_uncategorised(metric: Metric, favoured: Favoured, control: int) -> Metric:
+    """Diversity over all the items shown, given the control's number. Other metrics stay."""
+    if metric.name != DIVERSITY.name:
+        return metric
+    ends = (_MOST, _LEAST) if favoured == "the control" else (_LEAST, _MOST)
+    total = formula(f"CASE WHEN arm = {control} THEN {{0}} ELSE {{1}} END", *ends)
+    return replace(metric, numerator=per(total, _LISTS), among=_LISTS)

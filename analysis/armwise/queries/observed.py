@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from armwise.metrics.amounts import missing_amounts
 from armwise.metrics.catalogue import ALL_CLICKS, FALLBACK_RATE, SLATES
 from armwise.metrics.diagnostics import SIGN_INS, TEAM_PLACES
+from armwise.metrics.items import CATEGORISED, tallies_of_bounds, with_uncategorised
 from armwise.metrics.metric import Metric
 from armwise.metrics.parts import (
     LIMIT_FACTOR,
@@ -72,12 +73,15 @@ class JudgedMetrics:
         if paired:
             return cls(metrics, [TEAM_PLACES])
         always = [SIGN_INS, missing_amounts(metrics)]
+        if tallies_of_bounds(metrics):
+            always.append(CATEGORISED)
         return cls(metrics, [*always, FALLBACK_RATE] if has_slates else always)
 
     @property
     def timed(self) -> list[Tally]:
         """The tallies that a variation may take over a part of the time."""
-        return [tally for tally in judged_tallies_of(self.metrics) if tally.follows_entry]
+        tallies = [*judged_tallies_of(self.metrics), *tallies_of_bounds(self.metrics)]
+        return [tally for tally in tallies if tally.follows_entry]
 
     @property
     def wanted(self) -> WantedTallies:
@@ -135,7 +139,11 @@ class Observed(Observations):
         return self._entry_days
 
     def measure(self, metrics: Sequence[str], subset: Subset) -> Mapping[str, ByArm]:
-        return self._measure([self._metrics[name] for name in metrics], subset)
+        asked = [self._metrics[name] for name in metrics]
+        if favoured := subset.uncategorised:
+            control = self._scope.arms.index(self._scope.control)
+            asked = [with_uncategorised(metric, favoured, control) for metric in asked]
+        return self._measure(asked, subset)
 
     def folds(self, subset: Subset) -> Mapping[str, Folds]:
         primary = replace(self._judged.metrics[0], covariate=None)
@@ -168,6 +176,9 @@ class Observed(Observations):
     def missing_amounts(self, subset: Subset) -> ByArm:
         return self._diagnose(missing_amounts(self._judged.metrics), subset)
 
+    def categorised(self, subset: Subset) -> ByArm:
+        return self._diagnose(CATEGORISED, subset)
+
     def orders(self, subset: Subset) -> Orders:
         with self._choose(subset) as chosen:
             rows = chosen.run.rows("currencies")
@@ -186,11 +197,23 @@ class Observed(Observations):
             return []
         return [self._count_by_day(*pair) for pair in self._judged.watched().items()]
 
-    def _count_by_day(self, tally: Tally, metric: Metric) -> DailyCounts:
+    def events_by_day(self, metric: Metric) -> dict[date, int]:
+        """How many of the events that a judged count or sum takes are on each day."""
+        [tally] = tallies_in(metric.numerator)
+        by_day = (
+            f"SELECT day, CAST(SUM(n) AS BIGINT) AS n FROM {self._event_days(tally)} GROUP BY day"
+        )
+        rows = self._run.engine.fetch(by_day).to_pylist()
+        return {moment(row["day"] * DAY).date(): row["n"] for row in rows}
+
+    def _event_days(self, tally: Tally) -> Result:
         before = self._scope.end if self._scope.end < self._rows_end else FOREVER
-        counted = self._total_of_rows(
+        return self._total_of_rows(
             "event_days", self._rows, rows=tally.rows, column=column_of(tally), before=before
         )
+
+    def _count_by_day(self, tally: Tally, metric: Metric) -> DailyCounts:
+        counted = self._event_days(tally)
         in_order = f"SELECT * FROM {counted} ORDER BY arm, day, age, total"
         arm, day, age, total, n = columns_of(self._run.engine.fetch(in_order))
         # Each user with some total has that many events, which gives the number of such users.

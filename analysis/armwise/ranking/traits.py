@@ -65,6 +65,9 @@ LONG_TAIL = Trait(
 )
 
 TRAITS = {trait.name: trait for trait in (DIVERSITY, NOVELTY, POPULARITY, LONG_TAIL)}
+# What else is known of a list. Its diversity is least if the items with no category are all of its
+# commonest one, and most if each is of another.
+OF_CATEGORIES = ("places", "categorised", "least_diversity", "most_diversity")
 
 
 def item_traits(choices: object, categories: object) -> str:
@@ -89,7 +92,7 @@ def item_traits(choices: object, categories: object) -> str:
 
 
 def list_traits(shown: object, items: object, carried: Sequence[str] = ()) -> str:
-    """A query for each `slate` with every measure, which is null where it is not defined.
+    """A query for each `slate` with every measure and `OF_CATEGORIES`, null where not defined.
 
     `shown` has a `slate` and an `item` for each place, and the slate's `carried` columns. `items`
     is a result of `item_traits`.
@@ -101,9 +104,15 @@ def list_traits(shown: object, items: object, carried: Sequence[str] = ()) -> st
         for name, term in terms.items()
     )
     means = ", ".join(f"SUM({name}) / SUM(places) AS {name}" for name in terms)
+    alike = "CAST(SUM(alike * (alike - 1)) AS DOUBLE)"
+    unknown, pairs = "SUM(places - alike)", "NULLIF(SUM(places) * (SUM(places) - 1), 0)"
     return f"""
         SELECT slate, {kept}{means},
-            1 - CAST(SUM(alike * (alike - 1)) AS DOUBLE)
+            CAST(SUM(places) AS BIGINT) AS places, CAST(SUM(alike) AS BIGINT) AS categorised,
+            1 - ({alike} + {unknown} * (2 * MAX(alike) + {unknown} - 1))
+                / {pairs} AS least_diversity,
+            1 - {alike} / {pairs} AS most_diversity,
+            1 - {alike}
                 / NULLIF(SUM(alike) * (SUM(alike) - 1), 0) AS {DIVERSITY.name}
         FROM (
             SELECT slate, {kept}COUNT(*) AS places, COUNT(kind) AS alike, {sums}

@@ -9,6 +9,7 @@ import pyarrow as pa
 from armwise.metrics import needs
 from armwise.metrics.catalogue import retention
 from armwise.metrics.diagnostics import SLATES_SEEN, UNMATCHED_CLICKS, before_exposure
+from armwise.metrics.items import CATEGORISED
 from armwise.metrics.metric import Metric
 from armwise.metrics.quantities import Tally
 from armwise.model.experiment import Experiment
@@ -44,7 +45,7 @@ from armwise.results.report import (
 from armwise.stats import corrected, pool
 from armwise.stats.shrinkage import Prior
 from armwise.verdict import Subset
-from armwise.verdict.doubts import doubt_of_amounts, untested_arms
+from armwise.verdict.doubts import doubt_of_amounts, doubt_of_categories, untested_arms
 from armwise.verdict.dropping import split_of
 from armwise.verdict.harm import cutoffs_so_far, so_far
 
@@ -104,6 +105,8 @@ class Assembly:
             found.append(UNMATCHED_CLICKS)
         if self.chosen.named("coverage"):
             found.append(SLATES_SEEN)
+        if self.chosen.named("diversity"):
+            found.append(CATEGORISED)
         has_holdout = any(arm.holdout for arm in self.experiment.arms)
         if has_holdout and self.chosen.named("attributed_revenue"):
             found.append(REVENUE_AND_ATTRIBUTED)
@@ -293,6 +296,7 @@ class Assembly:
             or found.get("fallback"),
             "currencies": checks.currencies(now.orders(Subset())),
             "amounts": self._check_of_amounts(),
+            "categories": self._check_of_categories(),
             "outliers": checks.outliers(self.limits),
         }
 
@@ -303,6 +307,11 @@ class Assembly:
             return None
         missing = self.users.now.missing_amounts(Subset())
         return checks.amounts(pool(missing.values()), doubt_of_amounts(rules, missing))
+
+    def _check_of_categories(self) -> Check | None:
+        shares = self.users.now.categorised(Subset()) or self.table.get(CATEGORISED.name, {})
+        doubt = doubt_of_categories(self.judgement.rules.at(self.as_of), shares)
+        return checks.categories(shares, doubt, judged="diversity" in self.experiment.plan.judged)
 
     def _last_week(self) -> LastWeek | None:
         then, first = self.as_of - WEEK, self.entrants.first

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Self
 
-from armwise.metrics.catalogue import REVENUE
+from armwise.metrics.catalogue import ORDERS, REVENUE
 from armwise.metrics.metric import Metric
 from armwise.model.experiment import Experiment, Pause
 from armwise.queries.scope import FOREVER, micros, moment
@@ -19,6 +19,10 @@ from armwise.verdict.observations import Period
 from armwise.verdict.schedule import DAY, Calendar
 
 _WEEK, _MOST_WEEKS = 7, 4
+
+ORDERS_SINCE_ENTRY = Metric(
+    name="orders since entry", about="", numerator=replace(ORDERS, period="after"), covariate=None
+)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from armwise.results.report import Check
 from armwise.stats import Contrast, Moments, contrast, holm, two_sided_p
 from armwise.stats.split import LEVEL, SampleRatio
 from armwise.verdict import SETTLING
-from armwise.verdict.doubts import Doubt, amounts_in_words
-from armwise.verdict.observations import Orders
+from armwise.verdict.doubts import Doubt, amounts_in_words, categories_in_words
+from armwise.verdict.observations import ByArm, Orders
 
 # A check is polled all day, so it needs stronger evidence than one test would.
 _IMBALANCE_LEVEL, _FADING_LEVEL = 0.001, 0.01
@@ -266,6 +266,16 @@ def amounts(missing: Moments, doubt: Doubt | None) -> Check | None:
         doubt.advice if doubt else "",
         count=count,
     )
+
+
+def categories(categorised: ByArm, doubt: Doubt | None, *, judged: bool) -> Check | None:
+    """How much of what each arm shows diversity can see. It fails only where that is judged."""
+    if not any(moments.value is not None for moments in categorised.values()):
+        return None
+    detail = f"The figure for {categories_in_words(categorised)}."
+    if doubt is None:
+        return Check(ok=True, detail=detail)
+    return Check(ok=False if judged else None, detail=detail, advice=doubt.advice)
 
 
 def imbalance(before: MetricByArm) -> Check:

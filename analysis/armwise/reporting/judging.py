@@ -106,7 +106,8 @@ def _settles(judgement: Judgement, experiment: Experiment) -> bool:
     if since is None or last.look.at >= since or last.verdict in ("ship", "keep_control"):
         return True
     measured = any(z is not None for z in (last.look.z or {}).values())
-    whole = not any(doubt.check in ("log_gap", "currencies") for doubt in judgement.doubts)
+    mendable = ("log_gap", "currencies", "categories")
+    whole = not any(doubt.check in mendable for doubt in judgement.doubts)
     return measured and whole and last.verdict != "invalid" and not last.look.held_back
 
 

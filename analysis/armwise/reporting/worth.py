@@ -1,9 +1,8 @@
 """What each arm is worth: the lift to expect in revenue, times the revenue that it would act on."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
 
 import msgspec
 
@@ -13,18 +12,26 @@ from armwise.queries.observed import JudgedMetrics
 from armwise.queries.refunds import RefundLags
 from armwise.queries.scope import micros, moment
 from armwise.queries.study import Tallied
-from armwise.reporting.baseline import RecentDays, Takings, scaled_revenue, takings
+from armwise.reporting.baseline import (
+    ORDERS_SINCE_ENTRY,
+    RecentDays,
+    Takings,
+    scaled_revenue,
+    takings,
+)
 from armwise.reporting.judging import Judgement
 from armwise.reporting.selection import ChosenMetrics
+from armwise.reporting.steady_days import end_of_entries, short_of_orders
 from armwise.results.decision import Decision, Forecast
 from armwise.results.worth import DAYS, Gain, Worth
 from armwise.stats import normal_bound, pool, summarise
 from armwise.stats.shrinkage import Prior
 from armwise.verdict import SETTLING, Criterion, Observations, Rules, Snapshot, Subset
-from armwise.verdict.doubts import Doubt, find_doubts
+from armwise.verdict.doubts import Doubt, days_in_words, find_doubts
 from armwise.verdict.evidence import primary_evidence
 from armwise.verdict.forecast import forecasts, sound_users
-from armwise.verdict.schedule import DAY, FIRST_DAYS, Calendar, midnight
+from armwise.verdict.observations import Period
+from armwise.verdict.schedule import DAY, FIRST_DAYS, Calendar
 
 # Refunds that would take more than this share of the revenue are worth a word.
 _NOTABLE_REFUNDS = 0.05
@@ -35,8 +42,8 @@ _INTERLEAVED = "Interleaving does not measure revenue."
 _TOO_FEW = "Too few users have bought for a figure in money."
 _NO_DAYS = "Its users have brought in no revenue on recent days with traffic to scale up from."
 _ALL_AT_ONCE = (
-    "Everyone entered within a week. If that was a one-off, such as a mailing, this pace of "
-    "revenue will not last."
+    "Nearly everyone entered within a week. If that was a one-off, such as a mailing, this pace "
+    "of revenue will not last."
 )
 
 
@@ -91,7 +98,7 @@ def _gains(
 
     # Rows of their own, so that a test which is still running does not pay for them.
     scaled = scaled_revenue(experiment)
-    money = JudgedMetrics.of([revenue, scaled], paired=False, has_slates=False)
+    money = JudgedMetrics.of([revenue, scaled, ORDERS_SINCE_ENTRY], paired=False, has_slates=False)
     observed = users.study.tally([], money).now
     settled, doubts = min(now - SETTLING, rules.stop or now), _doubts(rules, observed)
     lifts = judgement.decision.forecast
@@ -101,13 +108,16 @@ def _gains(
         lifts = forecasts(rules, seen, prior)
 
     doubtful = [days for d in doubts for one in d.variations[:1] for days in one.doubtful_days]
-    entries_end = _end_of_entries(rules, observed)
-    days = RecentDays.of(experiment, rules, min(settled, entries_end or settled), doubtful)
+    entries_end = end_of_entries(Calendar(rules, now), observed.entry_days())
+    end, orders = min(settled, entries_end or settled), observed.events_by_day(ORDERS_SINCE_ENTRY)
+    short = short_of_orders(experiment, Calendar(rules, end), orders, at_once=entries_end is None)
+    days = RecentDays.of(experiment, rules, end, [*doubtful, *_with_edges(short)])
     taken = days and takings(observed, scaled, days, [rules.control, *lifts])
     if not (days and taken):
         raise _NoFigureError(_NO_DAYS)
     fallbacks = [doubt for doubt in judgement.doubts if doubt.check == "fallback"]
     factor, caveats = _corrections(users, chosen, observed, days, [*doubts, *fallbacks])
+    caveats += _left_out([run for run in short if run not in doubtful], days)
     if entries_end is None:
         caveats.append(_ALL_AT_ONCE)
     taken = replace(taken, per_day=taken.per_day * factor)
@@ -133,10 +143,18 @@ def _in_doubt(doubts: list[Doubt]) -> list[str]:
     return [f"The figure is less sure than its range says, as {doubt.found}." for doubt in doubts]
 
 
-def _end_of_entries(rules: Rules, observed: Observations) -> datetime | None:
-    """After it, newcomers' orders are missing. None if all entered within a week."""
-    end = midnight(observed.entry_days()[-1].day) + DAY
-    return end if Calendar(rules, observed.at).days_by(end) >= FIRST_DAYS else None
+def _with_edges(short: Sequence[Period]) -> list[Period]:
+    """A feed seldom breaks or recovers at midnight."""
+    return [(start - DAY, end + DAY) for start, end in short]
+
+
+def _left_out(short: Sequence[Period], days: RecentDays) -> list[str]:
+    runs = [days_in_words(a.date(), (b - DAY).date()) for a, b in short if b + DAY > days.start]
+    said = (
+        f"Far fewer orders than usual came on {' and '.join(runs)}, so the figure leaves that time "
+        "out. If none were lost and the shop sells less now, it is too high."
+    )
+    return [said] if runs else []
 
 
 def _corrections(
@@ -191,7 +209,9 @@ def _of_holdback(users: Tallied, experiment: Experiment, rules: Rules) -> dict[s
     """As measured on recent days. Nothing is shrunk, as no win picked this figure out."""
     [arm], observed = rules.treatments, users.now
     doubts = _doubts(rules, observed)
-    days = RecentDays.of(experiment, rules, moment(users.scope.end))
+    end, orders = moment(users.scope.end), observed.events_by_day(experiment.plan.metric("revenue"))
+    short = short_of_orders(experiment, Calendar(rules, end), orders)
+    days = RecentDays.of(experiment, rules, end, _with_edges(short))
     if days is None or days.days < FIRST_DAYS:
         raise _NoFigureError(f"A figure for {DAYS} days needs a week of revenue.")
     lacking = any(doubt.check == "amounts" for doubt in doubts)
@@ -211,6 +231,6 @@ def _of_holdback(users: Tallied, experiment: Experiment, rules: Rules) -> dict[s
         end=days.end,
         traffic=days.traffic,
         targeted=bool(experiment.targeting),
-        caveats=_in_doubt(doubts),
+        caveats=[*_in_doubt(doubts), *_left_out(short, days)],
     )
     return {arm: gain}

@@ -11,6 +11,7 @@ from datetime import date
 
 from armwise.files.names import listed as quoted_list
 from armwise.metrics.amounts import Worth
+from armwise.metrics.items import Favoured
 from armwise.stats import Moments, contrast, pool
 from armwise.stats.contrasts import FEW_USERS
 from armwise.verdict.gaps import Gap, GapFinder
@@ -24,6 +25,7 @@ _LEAST_Z = 3
 _PLACE_Z = 4
 _FALLBACK_POINTS, _SIGN_IN_POINTS, _PLACE_POINTS = 0.01, 0.05, 0.01
 _MOST_UNCONVERTED = _MOST_MISSING = 0.01
+_LEAST_CATEGORISED, _CATEGORISED_POINTS = 0.95, 0.01
 # An arm that falls back more often than this has hardly been seen by its users.
 _MOSTLY = 0.5
 
@@ -84,6 +86,31 @@ def amounts_in_words(missing: Moments) -> str:
     """How many orders have no amount, as a clause."""
     count, orders = round(missing.total), round(missing.n * float(missing.means[1]))
     return f"{count:,} of {orders:,} purchases {'has' if count == 1 else 'have'} no amount"
+
+
+def doubt_of_categories(rules: Rules, categorised: ByArm) -> Doubt | None:
+    """If an arm shows over a few items with no category, or clearly more than another does."""
+    shares = _values(categorised)
+    least = min(shares.get(arm, 1) for arm in (rules.control, *rules.treatments))
+    if least >= _LEAST_CATEGORISED and not _differing(rules, categorised, _CATEGORISED_POINTS):
+        return None
+    sides: tuple[Favoured, ...] = ("the control", "the other arms")
+    return Doubt(
+        check="categories",
+        found=categories_in_words(categorised),
+        advice="Import a catalogue that gives the other items a category, with `armwise catalogue "
+        "import` or --catalogue: the next look takes it in.",
+        variations=tuple(
+            Variation(choice=f"if items with no category favoured {side}", uncategorised=side)
+            for side in sides
+        ),
+    )
+
+
+def categories_in_words(categorised: ByArm) -> str:
+    """Each arm's share, as a clause."""
+    shares = ", ".join(f"{share:.1%} in {arm}" for arm, share in _values(categorised).items())
+    return f"diversity rests on the items shown that have a category ({shares})"
 
 
 def _gaps(rules: Rules, observed: Observations, _: Subset) -> Iterator[Doubt]:
@@ -178,6 +205,11 @@ def _amounts(rules: Rules, observed: Observations, users: Subset) -> Iterator[Do
         yield doubt
 
 
+def _categories(rules: Rules, observed: Observations, users: Subset) -> Iterator[Doubt]:
+    if doubt := doubt_of_categories(rules, observed.categorised(users)):
+        yield doubt
+
+
 _FINDERS: tuple[Callable[[Rules, Observations, Subset], Iterator[Doubt]], ...] = (
     _gaps,
     _fallbacks,
@@ -185,6 +217,7 @@ _FINDERS: tuple[Callable[[Rules, Observations, Subset], Iterator[Doubt]], ...] =
     _places,
     _currencies,
     _amounts,
+    _categories,
 )
 
 
@@ -210,7 +243,7 @@ def _without(gaps: Sequence[Gap]) -> tuple[Variation, ...]:
     others = [[gap.other_side] for gap in gaps if gap.other_side]
     return tuple(
         Variation(
-            choice=f"without {' and '.join(dict.fromkeys(_days(*run) for run in runs))}",
+            choice=f"without {' and '.join(dict.fromkeys(days_in_words(*run) for run in runs))}",
             doubtful_days=tuple(_period(*run) for run in runs),
         )
         for runs in (named, *others)
@@ -221,14 +254,15 @@ def _period(first: date, last: date) -> Period:
     return midnight(first), midnight(last) + DAY
 
 
-def _days(first: date, last: date) -> str:
+def days_in_words(first: date, last: date) -> str:
+    """One day, or a run of them."""
     return str(first) if first == last else f"{first} to {last}"
 
 
 def _gaps_in_words(gaps: Sequence[Gap]) -> str:
     clauses = []
     for gap in gaps:
-        when = f"{'on' if gap.first == gap.last else 'from'} {_days(gap.first, gap.last)}"
+        when = f"{'on' if gap.first == gap.last else 'from'} {days_in_words(gap.first, gap.last)}"
         events = f"`{gap.event_type}` events"
         if gap.arm is None:
             clauses.append(f"next to no {events} came in any arm {when}")

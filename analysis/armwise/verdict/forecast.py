@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from armwise.results.decision import Forecast
@@ -18,6 +19,8 @@ def sound_users(
 ) -> Subset:
     """The entrants by a cutoff, less what is in doubt: a doubt can inflate a lift that survives."""
     without = together([doubt.variations[0] for doubt in doubts if doubt.variations])
+    # A bound on diversity is no estimate of it.
+    without = replace(without, uncategorised=None)
     sound = without.subset(rules.primary, cutoff)
     if 2 * sum(now.users(sound).values()) < sum(now.users(Subset(entered_by=cutoff)).values()):
         return without.subset(rules.primary, cutoff, everyone=True)

@@ -105,7 +105,7 @@ class GapFinder:
         low = seen < _GAP * expected
         low &= ~_quiet_weekdays(seen, expected, low)
         gaps = []
-        for first, end in _runs(low):
+        for first, end in runs_of(low):
             scale = _ratio(at_risk[first:end].sum(axis=0), at_risk[~low].sum(axis=0))
             usual = events[~low].sum(axis=0)
             # The expected number is itself an estimate, from the other days' events.
@@ -168,7 +168,7 @@ class GapFinder:
         for arm, own in enumerate(daily):
             odds = _ratio(self._weights[arm], self._weights.sum() - self._weights[arm])
             fair = (daily.sum(axis=0) - own) * odds
-            for first, end in _runs(self._running & (own < _GAP * fair)):
+            for first, end in runs_of(self._running & (own < _GAP * fair)):
                 around = min(own[first - 1], own[end]) if first > 0 and end < len(own) else 0
                 seen, expected = own[first:end].sum(), fair[first:end].sum()
                 error = math.sqrt(expected * (1 + odds) * self._counts.clustering)
@@ -254,7 +254,7 @@ def user_days(counts: DailyCounts, entry: list[EntryDay], days: float) -> Floats
 def _quiet_weekdays(seen: Floats, expected: Floats, low: Days) -> Days:
     """The days whose weekday is low every week. A whole week of low days is no weekly habit."""
     usual = np.ones(len(low), dtype=bool)
-    for first, end in _runs(low):
+    for first, end in runs_of(low):
         usual[first:end] = end - first < 7
     quiet = np.zeros(len(low), dtype=bool)
     for weekday in range(7):
@@ -264,7 +264,7 @@ def _quiet_weekdays(seen: Floats, expected: Floats, low: Days) -> Days:
     return quiet & usual
 
 
-def _runs(days: Days) -> list[tuple[int, int]]:
+def runs_of(days: Days) -> list[tuple[int, int]]:
     """The first day of each run, and the day after its last."""
     edges = np.flatnonzero(np.diff(days, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))

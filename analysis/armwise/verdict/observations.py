@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 from typing import Literal
 
 from armwise.metrics.amounts import Worth
+from armwise.metrics.items import Favoured
 from armwise.results.record import Folds
 from armwise.stats import Moments
 from armwise.stats.moments import Floats
@@ -33,6 +34,8 @@ class Subset:
     without_later_ids: bool = False
     # What each order that has no amount is taken to be worth. By default, nothing.
     missing_amounts: Worth | None = None
+    # Whose diversity the items with no category are taken to favour. By default they are left out.
+    uncategorised: Favoured | None = None
     # No doubt asks for these; the systematic error does.
     without_users: UserKind | None = None
 
@@ -131,6 +134,10 @@ class Observations(ABC):
 
     def missing_amounts(self, subset: Subset) -> ByArm:
         """The share of each arm's orders that have no amount."""
+        return {}
+
+    def categorised(self, subset: Subset) -> ByArm:
+        """Where diversity is judged: the share of each arm's shown items that have a category."""
         return {}
 
     def orders(self, subset: Subset) -> Orders:

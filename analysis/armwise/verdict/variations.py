@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from armwise.metrics.amounts import Worth
+from armwise.metrics.items import Favoured
 from armwise.verdict.observations import ByArm, Observations, Period, Subset, UserKind
 from armwise.verdict.rules import Criterion, Rules
 
@@ -23,6 +24,7 @@ class Variation:
     doubtful_days: tuple[Period, ...] = ()
     without_later_ids: bool = False
     missing_amounts: Worth | None = None
+    uncategorised: Favoured | None = None
     without_users: UserKind | None = None
     # Arm -> what its primary metric is multiplied by.
     factors: Mapping[str, float] = field(default_factory=dict)
@@ -54,6 +56,7 @@ class Variation:
             ages=self.ages,
             without_later_ids=self.without_later_ids,
             missing_amounts=self.missing_amounts,
+            uncategorised=self.uncategorised,
             without_users=self.without_users,
         )
         days = tuple(sorted(set(self.doubtful_days)))
@@ -71,5 +74,6 @@ def together(variations: Sequence[Variation]) -> Variation:
         doubtful_days=tuple(days for one in variations for days in one.doubtful_days),
         without_later_ids=any(one.without_later_ids for one in variations),
         missing_amounts=next(filter(None, (one.missing_amounts for one in variations)), None),
+        uncategorised=next(filter(None, (one.uncategorised for one in variations)), None),
         factors={arm: factor for one in variations for arm, factor in one.factors.items()},
     )

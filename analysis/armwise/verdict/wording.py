@@ -240,12 +240,12 @@ def _open(rules: Rules, findings: Sequence[Finding], yet: str) -> str:
         names = _listed([guardrail.result.metric for guardrail in pending])
         subject = f"guardrail {names} is" if len(pending) == 1 else f"guardrails {names} are"
         skewed = [g.result.metric for g in pending if g.obstacle == "skewed"]
-        cause = f", as {_skewed(skewed[0])}" if skewed else ""
+        cause = f", as {_skewed(rules, skewed[0])}" if skewed else ""
         return f"{_beats(rules, best.arm)}, but the {subject} not{yet} shown to hold{cause}"
     metric = rules.primary.metric
     obstacles = {finding.primary.obstacle for finding in running}
     if "skewed" in obstacles:
-        state = _skewed(metric)
+        state = _skewed(rules, metric)
     elif obstacles == {"too_few"}:
         state = f"there is not{yet} enough data on {metric} to compare the arms"
     else:
@@ -256,11 +256,12 @@ def _open(rules: Rules, findings: Sequence[Finding], yet: str) -> str:
     return _listed([*(_ruled_out(rules, f) for f in findings if f.ruled_out), state])
 
 
-def _skewed(metric: str) -> str:
-    remedy = "use revenue_capped, or an even split" if metric == "revenue" else "split users evenly"
-    return (
-        f"{metric} rests on too few users for a fair test at these arm sizes (next time {remedy})"
-    )
+def _skewed(rules: Rules, metric: str) -> str:
+    remedies = ["use revenue_capped"] if metric == "revenue" else []
+    if len({rules.weights[arm] for arm in (rules.control, *rules.treatments)}) > 1:
+        remedies.append("split users evenly")
+    said = f"{metric} rests on too few users for a fair test"
+    return f"{said} (next time {', or '.join(remedies)})" if remedies else said
 
 
 def _users(rules: Rules, users: int) -> str:

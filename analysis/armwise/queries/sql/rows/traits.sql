@@ -12,5 +12,6 @@ WITH places AS (
     WHERE {{ scope.our_list("e") }} AND e.time >= m.entered AND e.time < m.closes
 )
 
-SELECT uid, time, placement, model, {{ traits.TRAITS | join(", ") }}, {{ sql.all_in_window() }}
+SELECT uid, time, placement, model, {{ traits.TRAITS | join(", ") }},
+    {{ traits.OF_CATEGORIES | join(", ") }}, {{ sql.all_in_window() }}
 FROM ({{ traits.list_traits("places", item_traits, carried) }}) AS measured
