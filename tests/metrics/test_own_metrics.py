@@ -2,7 +2,19 @@
 
 import pytest
 
-from tests.support.logs import KEY, click, event, exposure, impression, means, purchase, report_of
+from armwise.errors import InputError
+from armwise.reporting.api import experiment_of
+from tests.support.logs import (
+    KEY,
+    click,
+    event,
+    experiment,
+    exposure,
+    impression,
+    means,
+    purchase,
+    report_of,
+)
 
 ODD_TEXT = "it's {0} {{ 1 }} \\ ?; -- \0 $x é"
 
@@ -56,3 +68,17 @@ def test_value(made, name):
 
 def test_one_that_matches_no_event_is_left_out_and_not_shown_as_zero(made):
     assert made.left_out["unsent"] == "Send `visit` events with a matching `properties.Page`."
+
+
+def test_a_rank_that_cannot_match_is_refused_or_named():
+    def on_rank(rank):
+        return {"kind": "count", "event": "click", "fields": {"rank": rank}}
+
+    for rank in (1.5, [1, 1.5], {"min": 1.2, "max": 1.8}):
+        with pytest.raises(InputError, match="never a fraction"):
+            experiment_of(experiment(plan={"metrics": {"m": on_rank(rank)}}))
+    events = [exposure("u", "a"), impression("u", 1, "r", ["x", "y"]), click("u", 1.001, "x")]
+    ranks = {"far": {"min": 2.5}, "last": [2, 50], "top": {"max": 50}}
+    made = report_of(events, plan={"metrics": {name: on_rank(r) for name, r in ranks.items()}})
+    assert made.checks["filters"].detail == "No event matches the filter of `far` on `rank`."
+    assert (means(made, "last")[0], means(made, "top")[0]) == (0, 1)

@@ -1,5 +1,6 @@
 """The fields of an event that a metric can read, and the filters on them, as SQL."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -50,6 +51,7 @@ class Field:
     within: str | None = None
     least: float = -MAX_MAGNITUDE
     most: float = MAX_MAGNITUDE
+    whole: bool = False
 
     @property
     def number(self) -> str:
@@ -105,11 +107,21 @@ class Field:
             raise self._cannot_be(f"below {self.least:g}")
         if low is not None and low > self.most:
             raise self._cannot_be(f"above {self.most:g}")
+        if self.whole and low is not None and high is not None and math.ceil(low) > high:
+            raise self._cannot_be("a fraction")
 
     def _cannot_be(self, what: str) -> InputError:
         return InputError(
             f"`{self.name}` holds {self.holds} and is never {what}, so nothing could match"
         )
+
+
+def reaches_rank(wanted: Wanted) -> str:
+    """SQL for an impression with enough items for a click on one to have such a `rank`."""
+    if isinstance(wanted, Range):
+        wanted = wanted.min or 1
+    least = min(map(float, wanted if isinstance(wanted, list) else [wanted]))
+    return f"ARRAY_LENGTH(items) >= {max(math.ceil(least), 1)}"
 
 
 def field_of(event: str, name: str, asked_by: str) -> Field:
@@ -133,7 +145,7 @@ def fields_by_name(event: str) -> dict[str, Field]:
     found = list(_fields_in(inspect.type_info(EVENT_TYPES[event]), "", ""))
     if event == "click":
         found += [one for one in fields_by_name("impression").values() if one.name in OF_THE_LIST]
-        found.append(Field("rank", "rank", "a number", least=1, most=MAX_SLATE_ITEMS))
+        found.append(Field("rank", "rank", "a number", least=1, most=MAX_SLATE_ITEMS, whole=True))
     return {field.name: field for field in found}
 
 

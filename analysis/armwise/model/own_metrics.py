@@ -18,6 +18,7 @@ from armwise.model.filters import (
     Wanted,
     field_of,
     fields_by_name,
+    reaches_rank,
 )
 from armwise.model.values import MAX_MAGNITUDE
 
@@ -121,7 +122,8 @@ class Selection(
         if self.event == "click":
             # Only the matching of clicks to lists finds these, so the lists answer for them.
             of_lists = {name: filters.pop(name) for name in OF_THE_LIST if name in filters}
-            of_lists.pop("rank", None)
+            if "rank" in of_lists:
+                of_lists["rank"] = reaches_rank(self.fields.get("rank", 1))
         found = self._needs_of(self.event, filters)
         return found + self._needs_of("impression", of_lists) if of_lists else found
 
