@@ -75,3 +75,41 @@ def test_a_second_import_updates_unless_it_replaces(tmp_path):
         *(("a", None, None, 5), ("b", "B", None, None), ("d", "D", None, None))
     ]
     assert updated(kept.catalogue, news, 3, replace=False).catalogue == kept.catalogue
+
+
+@pytest.mark.parametrize(
+    ("cells", "firsts", "said"),
+    [
+        (
+            ["['x', 'y']", """["Men's", 'y']""", "['x' 'y']", "[]"],
+            ["x", "Men's", "x", None],
+            "first",
+        ),
+        (
+            ["Shoes, Sale", "Shoes", r"Tea\, loose, Sale"],
+            ["Shoes", "Shoes", "Tea, loose"],
+            "to separate",
+        ),
+        (['{"id":3,"name":"x"}', '[{"name":"y"},{"name":"x"}]'], ["x", "y"], "first"),
+        (["Hats > Caps, Sale", "Shoes, Sale"], ["Hats > Caps", "Shoes"], "to separate"),
+        (["Health, Beauty & Care", "Shoes"], None, "part of one"),
+        (["Food, Drink > Tea", "Food, Drink > Rice", "Food, Drink"], None, "part of one"),
+    ],
+)
+def test_a_column_says_as_a_whole_how_it_lists_categories(cells, firsts, said):
+    items = list("abcd"[: len(cells)])
+    found = read_catalogue_file(pa.table({"item": items, "title": items, "category": cells}))
+    assert found.items["category"].to_pylist() == (firsts or cells)
+    assert said in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Handle,Title,Product Category,Variant SKU\nb,Boot,shoes,1\nb,,,2\nb,,,\nb,,,3\nc,Cap,,4\n",
+        "ID,SKU,Name,Categories,Parent\n7,1,Boot,shoes,\n8,2,,,1\n9,3,Boot,,id:7\n6,4,Cap,,\n",
+    ],
+)
+def test_a_variant_has_its_products_title_and_category(tmp_path, text):
+    boots = [(item, "Boot", "shoes", None) for item in "123"]
+    assert rows(read(tmp_path, text)) == [*boots, ("4", "Cap", None, None)]

@@ -6,17 +6,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from armwise.errors import InputError
+from armwise.files.categories import first_categories
 from armwise.files.names import plural
 from armwise.files.sql import Stream, connect, query
 from armwise.files.tables import ITEM, Column, Source, Table, read_table
 from armwise.files.tables.cells import first_where
 from armwise.files.text import LocalCopy, kind_of, open_text, read_text
+from armwise.files.variants import VARIANT_COLUMNS, product_rows, without_pictures
 from armwise.model.values import MAX_ID_BYTES, MAX_MAGNITUDE
 
 MAX_ITEMS = 500_000
@@ -59,11 +62,6 @@ _EACH_ITEM_ONCE = f"""
         0 AS since,
         TRUE AS is_current
     FROM rows GROUP BY item ORDER BY item"""
-_FIRST_CATEGORY = """
-    SELECT NULLIF(NULLIF(TRIM(
-        CASE WHEN category LIKE '[%' AND JSON_VALID(category) THEN category ->> 0
-        ELSE SPLIT_PART(category, '|', 1) END
-    ), ''), '(no genres listed)') FROM rows"""
 _WITH_NEWS = """
     WITH pairs AS (
         SELECT
@@ -122,7 +120,9 @@ def read_catalogue_file(source: Source, names: Mapping[str, str] | None = None) 
     wanted = {c.name: Column(names[c.name]) if c.name in names else c for c in _COLUMNS}
     item, *others = wanted.values()
     with _unwrapped(source) as plain:
-        table = read_table(plain, [item], name="the catalogue", optional=others)
+        table = read_table(
+            plain, [item], name="the catalogue", optional=[*others, *VARIANT_COLUMNS]
+        )
     found = {f: table.require(c) if f in names else table.find(c) for f, c in wanted.items()}
     columns = {field: name for field, name in found.items() if name}
     if len(columns) == 1:
@@ -130,6 +130,7 @@ def read_catalogue_file(source: Source, names: Mapping[str, str] | None = None) 
             f"{table.name} has no column `title`, `category` or `price`: rename one, or name it "
             "as in --title COLUMN"
         )
+    table = without_pictures(table, list(columns.values()))
     notes, blank = list(table.notes), pa.nulls(len(table), pa.string())
     fields = {
         "item": _short(table, columns["item"], table.ids(columns["item"])),
@@ -140,7 +141,7 @@ def read_catalogue_file(source: Source, names: Mapping[str, str] | None = None) 
         "price": _prices(table, columns["price"]) if "price" in columns else blank.cast("double"),
         "place": pa.array(table.positions, pa.int64()),
     }
-    rows = query(_WITH_ANY_FIELD, pa.table(fields))
+    rows = query(_WITH_ANY_FIELD, pa.table(fields | _inherited(table, fields, notes)))
     if not rows:
         raise InputError(f"{table.name} gives no item a title, a category or a price")
     if bare := len(table) - len(rows):
@@ -202,9 +203,19 @@ def _categories(table: Table, column: str, notes: list[str]) -> pa.ChunkedArray:
         cells = pc.binary_join(cells.cast(pa.list_(pa.string())), "|")
     else:
         cells = table.ids(column, blank_ok=True)
-    if pc.any(pc.match_substring_regex(cells, r"\||^\[.*,")).as_py():
-        notes.append(f"Where `{column}` lists several, the first is the item's category.")
-    return _short(table, column, query(_FIRST_CATEGORY, pa.table({"category": cells}))[0])
+    firsts, said = first_categories(cells, column)
+    notes += said
+    return _short(table, column, firsts)
+
+
+def _inherited(table: Table, fields: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    """The titles and categories, with those of its product where a variant has none."""
+    if (products := product_rows(table)) is None:
+        return {}
+    filled = {f: pc.coalesce(fields[f], fields[f].take(products)) for f in ("title", "category")}
+    if count := max(fields[f].null_count - cells.null_count for f, cells in filled.items()):
+        notes.append(f"Gave {plural(count, 'variant')} the title or category of the product.")
+    return filled
 
 
 def _prices(table: Table, column: str) -> pa.ChunkedArray:
