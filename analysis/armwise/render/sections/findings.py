@@ -12,14 +12,16 @@ ORDER = 30
 _MOST = 5
 _LONGEST = 60
 _HOW = (
-    "The report searches the placements, segments and other tests by itself. Where there is "
-    "nothing to find, it names one in under 5% of reports. The verdict is on all users together."
+    "The report searches the placements, segments and other tests by itself, with extreme users "
+    "limited. Where there is nothing to find, it names one in under 5% of reports. The verdict "
+    "is on all users together."
 )
 
 
 def section(report: Report) -> Section:
-    """Losses first. A part is named once for each arm, on the metric that shows it most clearly."""
-    first = {(one.arm, one.by, one.value): one for one in reversed(report.findings)}
+    """Losses first. A part is named once for each arm, on the primary metric if that shows it."""
+    primary_last = sorted(report.findings, key=lambda one: one.metric == report.primary)
+    first = {(one.arm, one.by, one.value): one for one in primary_last}
     found = sorted(first.values(), key=lambda one: (not _is_loss(report, one), one.p_adjusted))
     blocks = [_said(report, one) for one in found[:_MOST]]
     if len(found) > _MOST:
