@@ -8,8 +8,8 @@ demo: install redis  ## Run the whole job on a simulated shop
 
 test: install-dev redis  ## Run the tests; those that need `make tools` skip without it
 	@scripts/install-programs curl
-	@# One process more than there are cores, as many tests wait for a server.
-	$(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist loadfile --no-loadscope-reorder
+	@# One process more than there are cores, as many tests wait for a server. BLAS would only spin.
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist loadfile --no-loadscope-reorder
 
 bench: install-dev redis  ## Measure speed and memory; BENCH="serving --rounds 3" picks rows and sizes
 	@scripts/install-programs wrk

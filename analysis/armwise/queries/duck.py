@@ -24,6 +24,8 @@ _LEAST_MEMORY_MB, _MOST_MEMORY_MB = 640, 3000
 _EVENTS_PER_MB = 30_000
 # A thread needs about this much to sort and join at all, so a small limit allows few.
 _MB_PER_THREAD = 128
+# Threads share work by groups of 122,880 rows, so on fewer events a second one only costs.
+_FEW_EVENTS = 200_000
 _BATCH_ROWS = 50_000
 _DISABLED_OPTIMISERS = "join_order,build_side_probe_side,join_filter_pushdown"
 
@@ -97,7 +99,8 @@ class DuckDB:
         self._events, limits = max(self._events, events), self._limits
         fitting = min(max(self._events // _EVENTS_PER_MB, _LEAST_MEMORY_MB), _MOST_MEMORY_MB)
         memory = limits.memory_mb or fitting
-        threads = min(limits.threads or os.cpu_count() or 1, memory // _MB_PER_THREAD)
+        cores = 1 if 0 < self._events < _FEW_EVENTS else os.cpu_count() or 1
+        threads = min(limits.threads or cores, memory // _MB_PER_THREAD)
         self._threads = max(threads, 1)
         self._run(f"SET memory_limit = '{memory:d}MiB'; SET threads = {self._threads:d}")
 
@@ -129,6 +132,7 @@ class DuckDB:
 
     @contextmanager
     def _one_thread(self, wanted: bool) -> Iterator[None]:
+        wanted = wanted and self._threads > 1
         if wanted:
             self._run("SET threads = 1")
         yield

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from armwise.errors import InputError
+from armwise_service.cli.commands._quick_start import quick_imports
 from armwise_service.cli.mapping_options import MAPPING_OPTIONS, GetMapping, with_mapping
 from armwise_service.cli.output import JsonFlag, print_json, progress, tell
 from armwise_service.cli.question_options import (
@@ -90,6 +91,12 @@ def report(
 
     Reads the data folder, a service at --url, or --experiment and --events.
     """
+    with quick_imports():
+        import armwise.render.folder
+
+        if not url:
+            import armwise.reporting.build  # noqa: F401
+
     keys = list(dict.fromkeys(keys or []))
     moment, asked = moment_given(as_of), question(by, metrics)
     options = partial(_options, context, engine, spark_master, memory_mb)
