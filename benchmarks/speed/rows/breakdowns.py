@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
+import msgspec
+
 from armwise_service.settings import armwise_command
 from benchmarks.speed import wrk
 from benchmarks.speed.experiment import EXPERIMENT
@@ -35,6 +37,7 @@ def against_a_full_report(options):
             return run_whole(armwise_command(*command), Path(folder, "compiled"))
 
         with service:
+            service.launch(msgspec.to_builtins(EXPERIMENT))
             # This takes the looks and stores the rows. A report of a given moment uses no rows.
             as_of = json.loads(report().value)["as_of"]
             runs = {name: partial(report, *arguments) for name, arguments in _CUTS.items()}
