@@ -24,6 +24,17 @@ def in_lists(condition: str) -> Narrow:
     return lambda tally: where(tally, condition) if tally.rows in _FROM_A_LIST else None
 
 
+def in_all_our_lists(condition: str) -> Narrow:
+    """The same where all the experiment's lists meet it, which saves tallying them twice."""
+    narrow = in_lists(condition)
+
+    def unless_ours(tally: Tally) -> Tally | None:
+        of_others_too = tally.rows in ("slates", "clicks") and not tally.where.startswith("ours")
+        return narrow(tally) and (narrow(tally) if of_others_too else tally)
+
+    return unless_ours
+
+
 def at_positions(first: int, *, and_later: bool = False) -> Narrow:
     """To one position in the lists, counted from 1."""
 

@@ -20,7 +20,7 @@ from armwise.queries.fetching import local_files, require_files
 from armwise.queries.source import EventLog, Limits, Span
 
 # With Python and its libraries, the least stays under 1 GiB and the most under 4.
-_LEAST_MEMORY_MB, _MOST_MEMORY_MB = 640, 3000
+_LEAST_MEMORY_MB, _MOST_MEMORY_MB = 600, 3000
 _EVENTS_PER_MB = 30_000
 # A thread needs about this much to sort and join at all, so a small limit allows few.
 _MB_PER_THREAD = 128

@@ -131,6 +131,12 @@ def test_users_are_cut_by_what_was_true_at_their_entry(made):
     assert values(made, "experiment:other", "revenue") == {"x": (10, None), "y": (None, 0)}
 
 
+def test_a_test_too_small_to_be_searched_can_still_be_asked_for():
+    larger = [exposure(user, "x", 7, experiment=f"big{n}") for n in range(40) for user in "wxyz"]
+    made = armwise.report(experiment(), log_of(EVENTS + larger), at(9), by="experiment:other")
+    assert values(made, "experiment:other", "conversion") == {"x": (1, None), "y": (None, 0)}
+
+
 def test_a_cut_that_the_arm_can_change_only_describes(made):
     describing = {
         (by, name)
@@ -185,7 +191,7 @@ def test_a_blind_test_does_not_show_through_another():
     [
         ("placment", (), "did you mean `placement`"),
         ("a[0]'", (), "add it to `plan.segments`"),
-        ("experiment:gone", (), "another experiment 'gone': they were in `other`"),
+        ("experiment:gone", (), "another experiment 'gone': the log has `other`"),
         ("week", "revenu", "did you mean `revenue`"),
         ("week", "rating", "Send `rating` events"),
         ("week", "gini", "of all of an arm's lists together"),

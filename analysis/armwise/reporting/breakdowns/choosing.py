@@ -25,7 +25,6 @@ from armwise.reporting.question import (
 from armwise.reporting.selection import ChosenMetrics
 from armwise.reporting.table import VARIETY
 
-_MOST_OTHER_TESTS = 20
 # A new value has the stored rows made anew, which a model that is named by its day would do daily.
 _MOST_MODELS_KEPT = 5
 _ALSO_KEPT = ("clicks", "uptake")
@@ -58,8 +57,8 @@ class Cuts:
         placement, model = self._of_lists["placement"], self._of_lists["model"]
         wanted = [(placement, self.usual_of(placement))] if len(placement.parts) > 1 else []
         if self._study.is_stored:
-            few = [cut for cut in (placement, model) if len(cut.parts) <= _MOST_MODELS_KEPT]
-            ready = [*few, placement, self._of_lists["position"]] if placement.parts else []
+            ready = [placement, self._of_lists["position"]] if placement.parts else []
+            ready += [model] if len(model.parts) <= _MOST_MODELS_KEPT else []
             wanted += [(cut, self._default_of(cut)) for cut in ready]
             wanted.append((placement, [*filter(None, map(self._chosen.named, _ALSO_KEPT))]))
         else:
@@ -87,8 +86,8 @@ class Cuts:
         found += [self._segment(people, by) for by in self.segments]
         if "returning" not in self.segments:
             found.append(of_users.by_returning(people.everyone))
-        keys = [k for k in others.keys if k not in self._blind_others and others.can_be_compared(k)]
-        found += others.cuts(sorted(keys[:_MOST_OTHER_TESTS]), self.usual)
+        tests = others.searched(self.usual)
+        found += [cut for cut in tests if cut.can_be_compared and cut.key not in self._blind_others]
         return [cut for cut in found if self.usual_of(cut)]
 
     def asked(self, people: People, others: OtherTests) -> list[Cut]:
@@ -154,10 +153,11 @@ class Cuts:
     def _other_test(self, others: OtherTests, key: str) -> Cut:
         if key in self._blind_others and key != self._experiment.key:
             raise QuestionError(f"{key} is blind, and a breakdown by its arms would show them")
-        if key not in others.keys:
-            there = f": they were in {listed(others.keys)}" if others.keys else ""
+        cut = others.cut(key, self._named or self.usual) if key in others.keys else None
+        if not (cut and cut.users):
+            there = f": the log has {listed(others.keys)}" if others.keys else ""
             raise QuestionError(f"no user was also in another experiment {quoted(key)}{there}")
-        return others.cuts([key], self._named or self.usual)[0]
+        return cut
 
     def _metric(self, name: str) -> Metric:
         chosen = self._chosen

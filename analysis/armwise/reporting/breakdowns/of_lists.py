@@ -7,7 +7,14 @@ from typing import Any, Literal
 
 from armwise.metrics.catalogue import ITEMS_SHOWN, SLATES
 from armwise.metrics.metric import Metric
-from armwise.metrics.narrowing import Narrow, at_positions, in_category, in_lists, narrowed
+from armwise.metrics.narrowing import (
+    Narrow,
+    at_positions,
+    in_all_our_lists,
+    in_category,
+    in_lists,
+    narrowed,
+)
 from armwise.metrics.quantities import Tally, formula, sql_text
 from armwise.queries.moments import Measured
 from armwise.reporting.breakdowns.cuts import (
@@ -109,7 +116,9 @@ def is_seen_unequally(part: Measured) -> bool:
 
 def by_field(name: Literal["placement", "model"], lists: Sequence[Mapping[str, Any]]) -> ListCut:
     """The commonest values of a field of impressions. `lists` are the rows of `list_names`."""
-    parts = {value: in_lists(sql) for value, sql in _conditions(name, lists).items()}
+    conditions = _conditions(name, lists)
+    narrow = in_lists if len(conditions) > 1 else in_all_our_lists
+    parts = {value: narrow(sql) for value, sql in conditions.items()}
     return ListCut(name, parts, "placement" if name == "placement" else None)
 
 

@@ -1,32 +1,49 @@
 """Cuts by the arm that a user has in another experiment."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from armwise.metrics.metric import Metric
 from armwise.metrics.parts import tallies_of
+from armwise.metrics.quantities import sql_text
+from armwise.model.definition import MAX_ARMS
 from armwise.queries.moments import Chosen, Groups, Measured
-from armwise.queries.person_rows import column_of
+from armwise.queries.person_rows import Tables, column_of
 from armwise.queries.run import Run
-from armwise.reporting.breakdowns.cuts import Columns, Kind, People, in_reading_order
+from armwise.queries.study import made_of
+from armwise.reporting.breakdowns.cuts import Columns, Kind, People
 from armwise.reporting.question import EXPERIMENT
 from armwise.stats import sample_ratio
 from armwise.stats.contrasts import FEW_USERS
 from armwise.verdict import Subset
 
+_MOST_SEARCHED = 40
+
 
 @dataclass(frozen=True)
 class OtherTestCut:
-    """`column` of `rows` has the other arm. Users who were not in that test are in no part."""
+    """`column` of `rows` numbers the other test's `arms`. Users outside it are in no part."""
 
-    by: str
+    key: str
+    arms: Sequence[str]
     rows: Chosen
     column: str
+    # How many of our users are in each of its arms.
+    users: Sequence[int]
     # Our arms differ in how many of their users go on to enter it.
     lopsided: bool
     kind: Kind | None = "interaction"
+
+    @property
+    def by(self) -> str:
+        """Its name."""
+        return EXPERIMENT + self.key
+
+    @property
+    def can_be_compared(self) -> bool:
+        """Whether two of its arms have enough of our users."""
+        return sum(users >= 2 * FEW_USERS for users in self.users) > 1
 
     def measure(
         self, people: People, metrics: Sequence[Metric], *, limited: bool = False
@@ -34,7 +51,7 @@ class OtherTestCut:
         """The users of each of its arms."""
         groups, end = Groups(self.column), people.scope.end
         found = self.rows.measure(metrics, groups, limited=limited, mature_by=end)
-        return in_reading_order({arm: part for arm, part in found.items() if arm is not None})
+        return {arm: found[number] for number, arm in enumerate(self.arms) if number in found}
 
     def describes(self, metric: Metric, part: Measured) -> bool:
         """Its arms are drawn at random, but ours may decide who gets there."""
@@ -42,49 +59,63 @@ class OtherTestCut:
 
     def columns(self, people: People, metrics: Sequence[Metric]) -> Columns:
         """Each user's arm there."""
-        return Columns(self.rows, {self.by: self.column})
+        names = " ".join(f"WHEN {n} THEN {sql_text(arm)}" for n, arm in enumerate(self.arms))
+        return Columns(self.rows, {self.by: f"CASE {self.column} {names} END"})
 
 
 class OtherTests:
-    """The other experiments that this one's users were in."""
+    """The other experiments that the log's exposures name."""
 
     def __init__(self, people: People) -> None:
-        self._people = people
-        # By experiment: how many of our users it has in each of its arms, and in each of ours.
-        self._there = defaultdict[str, Counter[str]](Counter)
-        self._here = defaultdict[str, Counter[str]](Counter)
-        study = people.users.study
-        if any(one.experiment != people.scope.key for one in study.named_arms):
-            for row in self._run.rows("overlaps"):
-                self._there[row["experiment"]][row["other_arm"]] += row["users"]
-                self._here[row["experiment"]][people.scope.arms[row["arm"]]] += row["users"]
+        self._people, self._study = people, people.users.study
+        exposures = defaultdict[str, Counter[str]](Counter)
+        for one in self._study.named_arms:
+            if one.experiment != people.scope.key:
+                exposures[one.experiment][one.arm] += one.exposures
+        # The largest first.
+        self.keys = sorted(exposures, key=lambda key: (-exposures[key].total(), key))
+        self._arms = {
+            key: sorted(arm for arm, _ in arms.most_common(MAX_ARMS))
+            for key, arms in exposures.items()
+        }
+        self._searched = sorted(self.keys[:_MOST_SEARCHED])
 
-    @property
-    def keys(self) -> list[str]:
-        """Those that share the most users first."""
-        return sorted(self._there, key=lambda key: (-self._there[key].total(), key))
+    def searched(self, metrics: Sequence[Metric]) -> list[OtherTestCut]:
+        """A cut for each of the largest, in which these metrics can be measured."""
+        return self._cuts(self._searched, metrics) if self._searched else []
 
-    def can_be_compared(self, key: str) -> bool:
-        """Whether two of its arms have enough of our users."""
-        return sum(users >= 2 * FEW_USERS for users in self._there[key].values()) > 1
+    def cut(self, key: str, metrics: Sequence[Metric]) -> OtherTestCut:
+        """That of any one of them."""
+        keys = self._searched if key in self._searched else [key]
+        return self._cuts(keys, metrics)[keys.index(key)]
 
-    def cuts(self, keys: Sequence[str], metrics: Sequence[Metric]) -> list[OtherTestCut]:
-        """A cut for each, in which these metrics can be measured."""
-        if not keys:
-            return []
-        columns = list(map(column_of, tallies_of(metrics)))
-        table = self._run.keep("in_other_arms", experiments=keys, columns=columns)
-        rows = self._people.everyone.over(table)
-        entered = self._people.users.now.users(Subset())
+    def _cuts(self, keys: Sequence[str], metrics: Sequence[Metric]) -> list[OtherTestCut]:
+        people, others = self._people, {key: self._arms[key] for key in keys}
+        run = people.everyone.run.using(self._arms_in(others), others=others)
+        table = run.keep("in_other_arms", columns=list(map(column_of, tallies_of(metrics))))
+        there, here = [Counter[int]() for _ in keys], [Counter[str]() for _ in keys]
+        for row in run.using({"in_other_arms": table}).rows("overlaps"):
+            there[row["other"]][row["other_arm"]] += row["users"]
+            here[row["other"]][people.scope.arms[row["arm"]]] += row["users"]
+        rows, entered = people.everyone.over(table), people.users.now.users(Subset())
         return [
             OtherTestCut(
-                EXPERIMENT + key, rows, f"other_{n}", not sample_ratio(self._here[key], entered).ok
+                key,
+                others[key],
+                rows,
+                f"other_{number}",
+                list(there[number].values()),
+                lopsided=not sample_ratio(here[number], entered).ok,
             )
-            for n, key in enumerate(keys)
+            for number, key in enumerate(keys)
         ]
 
-    @cached_property
-    def _run(self) -> Run:
-        study = self._people.users.study
-        arms = study.per_person("other arms", lambda run: {"other_arms": run["other_arms"]})
-        return self._people.everyone.run.using(arms)
+    def _arms_in(self, others: Mapping[str, Sequence[str]]) -> Tables:
+        """Only those of the tests that every report searches are stored."""
+
+        def make(run: Run) -> Tables:
+            return {"other_arms": run.using(others=others, most_arms=MAX_ARMS)["other_arms"]}
+
+        if list(others) == self._searched:
+            return self._study.per_person(f"arms in {others}", make)
+        return made_of(self._study.whole, make)

@@ -1,5 +1,8 @@
-{# How many users of each arm are in each arm of another experiment. #}
-SELECT o.experiment, o.arm AS other_arm, p.arm, COUNT(*) AS users
-FROM {{ other_arms }} AS o
-JOIN {{ chosen }} AS p ON o.uid = p.uid
-GROUP BY o.experiment, o.arm, p.arm
+{# How many users of each arm are in each arm of each of some `others`. #}
+{% for _ in others %}
+{{ "UNION ALL" if not loop.first }}
+SELECT {{ loop.index0 }} AS other, other_{{ loop.index0 }} AS other_arm, arm, COUNT(*) AS users
+FROM {{ in_other_arms }}
+WHERE other_{{ loop.index0 }} IS NOT NULL
+GROUP BY other_{{ loop.index0 }}, arm
+{% endfor %}

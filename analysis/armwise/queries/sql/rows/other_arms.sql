@@ -1,9 +1,22 @@
-{# Each entrant's first arm in the other experiments that they met. #}
-SELECT uid, experiment, MIN(arm) AS arm
+{# Each entrant's first arm in some `others`, by its number: one column for each experiment. The age
+   and the arm are packed into one number, whose least is the first exposure's. #}
+SELECT
+    uid
+    {% for key in others %}
+    , CAST(MIN(CASE WHEN other = {{ loop.index0 }} THEN packed END) % {{ most_arms }} AS TINYINT) AS other_{{ loop.index0 }}
+    {% endfor %}
 FROM (
-    SELECT uid, experiment, arm, age, MIN(age) OVER (PARTITION BY uid, experiment) AS first_age
-    FROM {{ exposures }}
-    WHERE NOT {{ scope.ours("experiment") }} AND (in_window OR in_history)
+    SELECT e.uid, known.other, (e.age + {{ history }}) * {{ most_arms }} + known.number AS packed
+    FROM {{ exposures }} AS e
+    JOIN (
+        VALUES
+        {% for key, arms in others.items() %}
+        {% set outer = loop %}
+        {% for arm in arms %}
+        ({{ key | text }}, {{ arm | text }}, {{ outer.index0 }}, {{ loop.index0 }}){{ "," if not (loop.last and outer.last) }}
+        {% endfor %}
+        {% endfor %}
+    ) AS known(experiment, arm, other, number) ON e.experiment = known.experiment AND e.arm = known.arm
+    WHERE e.in_window OR e.in_history
 ) AS met
-WHERE age = first_age
-GROUP BY uid, experiment
+GROUP BY uid
