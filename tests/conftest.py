@@ -1,3 +1,5 @@
+import gc
+
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -18,3 +20,9 @@ _SLOWEST = (
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(_SLOWEST))
+
+
+def pytest_collection_finish():
+    """Every library and test is loaded by now, and each full collection would walk them all."""
+    gc.collect()
+    gc.freeze()

@@ -14,6 +14,7 @@ from armwise.queries.duck import DuckDB
 from armwise.reporting.api import experiment_of
 from tests.incremental.world import World
 from tests.queries.messy import messy_log
+from tests.support.again import again
 from tests.support.logs import at, event, experiment, identify, purchase
 
 PLANS = [
@@ -171,7 +172,7 @@ def tell(seed, folder, monkeypatch):
     assert patches
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, again(1)])
 def test_after_any_order_of_changes(seed, tmp_path, monkeypatch):
     tell(seed, tmp_path, monkeypatch)
 

@@ -258,7 +258,9 @@ def _open(rules: Rules, findings: Sequence[Finding], yet: str) -> str:
 
 def _skewed(rules: Rules, metric: str) -> str:
     remedies = ["use revenue_capped"] if metric == "revenue" else []
-    if len({rules.weights[arm] for arm in (rules.control, *rules.treatments)}) > 1:
+    # A finished test's table does not say how it was split.
+    weights = {rules.weights.get(arm) for arm in (rules.control, *rules.treatments)}
+    if len(weights) > 1 or None in weights:
         remedies.append("split users evenly")
     said = f"{metric} rests on too few users for a fair test"
     return f"{said} (next time {', or '.join(remedies)})" if remedies else said
