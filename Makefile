@@ -1,7 +1,7 @@
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test test-again bench lint check install install-dev redis tools lock
+.PHONY: demo test test-slow bench lint check install install-dev redis tools lock
 
 demo: install redis  ## Run the whole job on a simulated shop
 	$(BIN)/armwise demo
@@ -10,10 +10,10 @@ test: install-dev redis  ## Run the tests; those that need `make tools` skip wit
 	@scripts/install-programs curl
 	@# One process more than there are cores, as many tests wait for a server. BLAS would only spin.
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist loadfile --no-loadscope-reorder \
-		-m "not again"
+		-m "not slow"
 
-test-again: install-dev redis  ## Run the slowest tests once more, at other sizes and seeds
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto -m again
+test-slow: install-dev redis  ## Run the slow variations that `make test` leaves out
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto -m slow
 
 bench: install-dev redis  ## Measure speed and memory; BENCH="serving --rounds 3" picks rows and sizes
 	@scripts/install-programs wrk

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.cli import clean_environment
 from tests.support.needs import ROOT, missing
+from tests.support.slow import slow
 
 UV = str(Path(sys.executable).parent / "uv")
 
@@ -59,7 +60,7 @@ def from_git(python, folder):
     )
 
 
-@pytest.mark.parametrize("install", [from_a_wheel, from_git])
+@pytest.mark.parametrize("install", [from_a_wheel, slow(from_git)])
 def test_an_installed_armwise_runs_the_demo_on_the_embedded_log(tmp_path, install):
     programs = tmp_path / "venv" / "bin"
     run(UV, "venv", "--python", sys.executable, programs.parent)

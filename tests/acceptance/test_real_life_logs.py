@@ -10,13 +10,13 @@ import pytest
 from armwise.reporting.api import experiment_of, report
 from armwise.reporting.build import assess
 from tests.acceptance.shops import Shop
-from tests.support.again import again
 from tests.support.logs import HOUR, KEY, MINUTE, at, experiment, means
+from tests.support.slow import slow
 
 REVENUE = {"primary": "revenue"}
 
 
-@pytest.fixture(params=[42_000, again(90_000)])
+@pytest.fixture(params=[42_000, slow(90_000)])
 def size(request):
     return request.param
 
@@ -40,7 +40,7 @@ def test_a_clean_win_ships_with_no_failed_check(size):
     assert made.decision.looks[0].at == at(16)
 
 
-@pytest.mark.parametrize("users", [120_000, again(200_000)])
+@pytest.mark.parametrize("users", [120_000, slow(200_000)])
 def test_regulars_who_come_first_do_not_ship_an_arm_that_loses(users):
     regular = np.arange(users) < users / 8
 
@@ -52,7 +52,7 @@ def test_regulars_who_come_first_do_not_ship_an_arm_that_loses(users):
     assert shop.buy(shop.some(chance)).report().decision.verdict != "ship"
 
 
-@pytest.mark.parametrize(("users", "gain"), [(42_000, 0.45), again(90_000, 0.3)])
+@pytest.mark.parametrize(("users", "gain"), [(42_000, 0.45), slow(90_000, 0.3)])
 def test_a_gain_that_only_the_first_week_has_does_not_ship(users, gain):
     shop = Shop(users)
     lift = np.where(shop.entered < 7, 1 + gain, 1 - gain / 3)
@@ -430,7 +430,7 @@ def test_from_its_first_week_a_report_says_what_it_can_find_and_when(size):
     assert ahead.detectable == pytest.approx(0.127 * (42_000 / size) ** 0.5, rel=0.2)
 
 
-@pytest.mark.parametrize("users", [14_000, again(42_000)])
+@pytest.mark.parametrize("users", [14_000, slow(42_000)])
 def test_the_headline_of_shipped_arms_is_nearer_the_truth_than_their_measured_lift(users):
     """Only the lucky runs are made: of 300, the few whose users would pass a fixed test."""
     truths, forecasts, measured = [], [], []

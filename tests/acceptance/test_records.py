@@ -14,14 +14,14 @@ from armwise_service.cli.main import app
 from armwise_service.log.batches import encode_batch
 from armwise_service.settings import Settings
 from tests.console.visitor import Visitor
-from tests.support.again import again
 from tests.support.redis import start_redis
 from tests.support.service import Service, definition
+from tests.support.slow import slow
 from tests.support.stored import event, shoppers
 
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 # Users in each arm.
-SIZES = pytest.mark.parametrize("users", [400, again(3000)])
+SIZES = pytest.mark.parametrize("users", [400, slow(3000)])
 
 
 @pytest.fixture(scope="module")

@@ -34,6 +34,7 @@ def test_the_demo_finds_the_true_effects(tmp_path):
     assert not list(tmp_path.glob("armwise-demo-*"))
 
 
+@pytest.mark.slow
 def test_with_a_holdout_the_share_bought_anyway_holds_the_truth(tmp_path):
     result = json.loads(armwise("demo", "--holdout", "--json", "--out", tmp_path).stdout)
     [row] = [row for row in result["truth"] if row["name"] == "bought anyway"]

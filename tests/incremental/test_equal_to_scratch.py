@@ -14,8 +14,8 @@ from armwise.queries.duck import DuckDB
 from armwise.reporting.api import experiment_of
 from tests.incremental.world import World
 from tests.queries.messy import messy_log
-from tests.support.again import again
 from tests.support.logs import at, event, experiment, identify, purchase
+from tests.support.slow import slow
 
 PLANS = [
     {"primary": "revenue", "guardrails": {"latency_p95": 50}, "segments": ["device"]},
@@ -172,7 +172,7 @@ def tell(seed, folder, monkeypatch):
     assert patches
 
 
-@pytest.mark.parametrize("seed", [0, again(1)])
+@pytest.mark.parametrize("seed", [0, slow(1)])
 def test_after_any_order_of_changes(seed, tmp_path, monkeypatch):
     tell(seed, tmp_path, monkeypatch)
 

@@ -162,6 +162,7 @@ def test_a_messy_log_gives_the_same_whole_report(started, tmp_path):
     assert any("no amount" in one.choice for one in made.uncertainty["b"].variations)
 
 
+@pytest.mark.slow
 def test_interleaving_gives_the_same_report_from_the_command(started, embedded):  # noqa: F811
     rng, events = random.Random(0), []
     for user in map(str, range(30)):
@@ -212,6 +213,7 @@ def test_text_numbers_and_fields_mean_the_same(started):
     assert rows("spark") == rows("duckdb")
 
 
+@pytest.mark.slow
 def test_own_metrics_of_every_kind_are_the_same(started):
     names = ("days", "late_median", "capped", "long_clicks", "with_z", "films", "own_lists")
     metrics = {name: KINDS[name] for name in names}
@@ -315,6 +317,7 @@ def test_duckdb_imports_nothing_of_spark():
     ],
     ids=["a drop", "a holdback"],
 )
+@pytest.mark.slow
 def test_a_drop_and_a_holdback_give_the_same_report(started, fields):
     events = []
     for number in range(12):
