@@ -7,7 +7,6 @@ import errno
 import logging
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Generator, Iterator
@@ -24,7 +23,7 @@ from armwise_service.web.error_replies import RefusalError
 from armwise_service.web.transfer_limits import MAX_SECONDS
 
 _PIECE_BYTES = 2**16
-_NICENESS = 10
+_NICENESS = 19
 _POLL_SECONDS = 0.1
 # A client that reads nothing for this long gives up its turn.
 _STALLED_SECONDS = 300
@@ -37,20 +36,13 @@ logger = logging.getLogger(__name__)
 class ChildCommands:
     """One at a time among the web workers that share the folder, as each may take a GiB.
 
-    A request waits up to `wait_seconds` for its turn, and is then refused as `busy`. With
-    `spares_a_core`, a command keeps off one core, where web workers then never wait behind it.
+    A request waits up to `wait_seconds` for its turn, and is then refused as `busy`.
     """
 
     def __init__(
-        self,
-        settings: Settings,
-        folder: Path,
-        busy: str,
-        wait_seconds: float = 0,
-        *,
-        spares_a_core: bool = False,
+        self, settings: Settings, folder: Path, busy: str, wait_seconds: float = 0
     ) -> None:
-        self.folder, self._spares_a_core = folder, spares_a_core
+        self.folder = folder
         self._settings, self._busy, self._wait_seconds = settings, busy, wait_seconds
 
     @contextmanager
@@ -111,7 +103,8 @@ class ChildCommands:
             assert child.stdout is not None
             overdue = gevent.spawn_later(MAX_SECONDS, child.kill)
             try:
-                self._hold_back(child.pid)
+                with suppress(ProcessLookupError):
+                    os.setpriority(os.PRIO_PROCESS, child.pid, _NICENESS)
                 while piece := child.stdout.read(_PIECE_BYTES):
                     yield piece
                 code = child.wait()
@@ -121,13 +114,6 @@ class ChildCommands:
             if code:
                 complaints.seek(0)
                 raise self._failure(arguments[0], code, complaints.read().decode(errors="replace"))
-
-    def _hold_back(self, pid: int) -> None:
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, pid, _NICENESS)
-            if self._spares_a_core and sys.platform == "linux":
-                cores = sorted(os.sched_getaffinity(0))
-                os.sched_setaffinity(pid, cores[1:] or cores)
 
     def _failure(self, command: str, code: int, said: str) -> Exception:
         if code == _REFUSED:

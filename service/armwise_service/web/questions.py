@@ -15,7 +15,7 @@ class Questions:
 
     def __init__(self, settings: Settings, folder: Path) -> None:
         self._commands = ChildCommands(
-            settings, folder, "another breakdown is being made", _WAIT_SECONDS, spares_a_core=True
+            settings, folder, "another breakdown is being made", _WAIT_SECONDS
         )
 
     def report(self, key: str, asked: Asked) -> bytes:
