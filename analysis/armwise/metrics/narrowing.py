@@ -30,7 +30,7 @@ def in_all_our_lists(condition: str) -> Narrow:
 
     def unless_ours(tally: Tally) -> Tally | None:
         of_others_too = tally.rows in ("slates", "clicks") and not tally.where.startswith("ours")
-        return narrow(tally) and (narrow(tally) if of_others_too else tally)
+        return tally if tally.rows in _FROM_A_LIST and not of_others_too else narrow(tally)
 
     return unless_ours
 
@@ -79,9 +79,8 @@ def in_category(condition: str, *, has_lines: bool) -> Narrow:
 
 def narrowed(metric: Metric, narrow: Narrow) -> Metric | None:
     """None if the metric counts anything that cannot be narrowed."""
-    given = {"numerator": metric.numerator, "denominator": metric.denominator}
-    given["among"] = metric.among
-    tallies = [tally for part in given.values() if part for tally in tallies_in(part)]
+    given = (metric.numerator, metric.denominator, metric.among)
+    tallies = [tally for part in given if part for tally in tallies_in(part)]
     parts = {tally: narrow(tally) for tally in tallies if tally.follows_entry}
     if None in parts.values():
         return None

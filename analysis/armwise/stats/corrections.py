@@ -39,6 +39,13 @@ def corrected(
     return result
 
 
+def correct_together(parts: Sequence[dict[str, Effect]]) -> None:
+    """Set `p_adjusted` in each part's effects by arm: Holm over all parts and arms."""
+    adjusted = iter(holm([effect.p for effects in parts for effect in effects.values()]))
+    for effects in parts:
+        effects |= {arm: replace(e, p_adjusted=next(adjusted)) for arm, e in effects.items()}
+
+
 def _adjusted(ps: Sequence[float | None], adjust: Callable[[Floats], Floats]) -> list[float | None]:
     """statsmodels has both, but takes a second to load, which is half of a large `compare`."""
     tested = np.array([p for p in ps if p is not None], float)

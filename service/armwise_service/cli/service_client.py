@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse
 
     from armwise.model.experiment import Experiment
+    from armwise.model.own_metrics import OwnMetric
     from armwise.model.placement import Placement
     from armwise.results.report import Report
     from armwise_service.assignment.overview import PlacementOverview
@@ -147,6 +148,26 @@ class Client:
         from armwise_service.assignment.overview import PlacementOverview
 
         return self._call("PUT", _path(placement.name, "placements"), PlacementOverview, placement)
+
+    def metrics(self) -> dict[str, "OwnMetric"]:
+        """The shared metrics, by name."""
+        from armwise.model.own_metrics import OwnMetric
+
+        return self._call("GET", "/v1/metrics", dict[str, dict[str, OwnMetric]])["metrics"]
+
+    def metric(self, name: str) -> "OwnMetric":
+        """One shared metric."""
+        from armwise.model.own_metrics import OwnMetric
+
+        return self._call("GET", _path(name, "metrics"), OwnMetric)
+
+    def put_metric(self, name: str, metric: "OwnMetric") -> None:
+        """Define a shared metric."""
+        self._call("PUT", _path(name, "metrics"), type(metric), metric)
+
+    def delete_metric(self, name: str) -> None:
+        """Remove a shared metric."""
+        self._call("DELETE", _path(name, "metrics"), type(None))
 
     def send(
         self,

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-import msgspec
 import pyarrow as pa
 
 from armwise.metrics.metric import Metric
@@ -19,7 +18,7 @@ from armwise.reporting.breakdowns.results import MeasuredCut, blind_breakdowns, 
 from armwise.reporting.breakdowns.users import users_table
 from armwise.reporting.by_arm import read
 from armwise.results.report import Breakdown, Finding, Segment
-from armwise.stats import holm
+from armwise.stats.corrections import correct_together
 from armwise.verdict import Subset
 
 
@@ -89,17 +88,9 @@ class Breakdowns(People):
             for value, part in self._with_limits(cut).parts.items()
         ]
         effects = [reading.effects() for _, _, reading in parts]
-        adjusted = iter(holm([effect.p for by_arm in effects for effect in by_arm.values()]))
+        correct_together(effects)
         return [
-            Segment(
-                attribute=attribute,
-                value=value,
-                users=reading.users,
-                effects={
-                    arm: msgspec.structs.replace(effect, p_adjusted=next(adjusted))
-                    for arm, effect in by_arm.items()
-                },
-            )
+            Segment(attribute=attribute, value=value, users=reading.users, effects=by_arm)
             for (attribute, value, reading), by_arm in zip(parts, effects, strict=True)
         ]
 

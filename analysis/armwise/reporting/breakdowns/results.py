@@ -13,7 +13,8 @@ from armwise.reporting.by_arm import MetricByArm, read
 from armwise.reporting.metric_rows import described, value_of
 from armwise.reporting.table import open_table
 from armwise.results.report import Breakdown, MetricResult, Value
-from armwise.stats import holm, pool
+from armwise.stats import pool
+from armwise.stats.corrections import correct_together
 
 _LOPSIDED = 2
 _WOULD_SHOW_AN_ARM = "hidden while the test is blind, as it could show one arm's outcome"
@@ -39,10 +40,7 @@ def open_breakdowns(experiment: Experiment, cuts: Sequence[MeasuredCut]) -> dict
         found[cut.by].setdefault(value, {})[name] = result
     every = [results for breakdown in found.values() for results in breakdown.values()]
     for name in {name for results in every for name in results}:
-        by_arm = [results[name].effects or {} for results in every if name in results]
-        adjusted = iter(holm([effect.p for effects in by_arm for effect in effects.values()]))
-        for effects in by_arm:
-            effects |= {arm: replace(e, p_adjusted=next(adjusted)) for arm, e in effects.items()}
+        correct_together([results[name].effects or {} for results in every if name in results])
     return found
 
 

@@ -10,7 +10,6 @@ import msgspec
 import typer
 
 from armwise.errors import InputError
-from armwise_service.cli.commands.metric import fetch_shared
 from armwise_service.cli.output import JsonFlag, print_result, progress
 from armwise_service.cli.service_client import Client, ServiceError, UrlOption, author
 from armwise_service.cli.setting_options import DataOption
@@ -242,9 +241,7 @@ def _with_shared_metrics(url: str | None, data: Path, fields: dict[str, Any]) ->
     if not undefined_metrics(fields):
         return fields
     client = Client.connect(url, data, "admin")
-    return with_judged_copied(
-        fields, fetch_shared(client), _current(client, str(fields.get("key")))
-    )
+    return with_judged_copied(fields, client.metrics(), _current(client, str(fields.get("key"))))
 
 
 def _current(client: Client, key: str) -> "Experiment | None":

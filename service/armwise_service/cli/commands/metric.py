@@ -1,19 +1,14 @@
 """`armwise metric`: metrics that all experiments share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-from urllib.parse import quote
+from typing import Annotated
 
-import msgspec
 import typer
 
 from armwise_service.cli.output import JsonFlag, print_result
-from armwise_service.cli.service_client import Client, UrlOption, author
+from armwise_service.cli.service_client import Client, UrlOption
 from armwise_service.cli.setting_options import DataOption
 from armwise_service.settings import Settings
-
-if TYPE_CHECKING:
-    from armwise.model.own_metrics import OwnMetric
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Define metrics once for all experiments.")
@@ -35,10 +30,9 @@ def apply(
 
     metrics = read_metrics(file)
     client = Client.connect(url, data, "admin")
-    before, lines = fetch_shared(client), []
+    before, lines = client.metrics(), []
     for name, metric in metrics.items():
-        headers = {"Content-Type": "application/json", "From": author()}
-        client.send("PUT", _path(name), "admin", msgspec.json.encode(metric), headers)
+        client.put_metric(name, metric)
         if before.get(name) == metric:
             lines.append(f"{name} is unchanged.")
         else:
@@ -51,7 +45,7 @@ def list_all(url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = F
     """List the shared metrics."""
     from armwise_service.cli.experiment_text import metric_listing
 
-    metrics = fetch_shared(Client.connect(url, data, "read"))
+    metrics = Client.connect(url, data, "read").metrics()
     print_result({"metrics": metrics}, metric_listing(metrics), json)
 
 
@@ -60,11 +54,9 @@ def show(
     name: NameArgument, url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False
 ) -> None:
     """Show a shared metric's definition."""
-    from armwise.model.own_metrics import OwnMetric
     from armwise_service.cli.experiment_text import metric_details
 
-    client = Client.connect(url, data, "read")
-    metric = client.decoded(client.send("GET", _path(name), "read"), OwnMetric)
+    metric = Client.connect(url, data, "read").metric(name)
     print_result(metric, metric_details(name, metric), json)
 
 
@@ -73,18 +65,5 @@ def remove(
     name: NameArgument, url: UrlOption = None, data: DataOption = _DATA, json: JsonFlag = False
 ) -> None:
     """Remove a shared metric. An experiment that judges it keeps its own copy."""
-    client = Client.connect(url, data, "admin")
-    client.send("DELETE", _path(name), "admin", headers={"From": author()})
+    Client.connect(url, data, "admin").delete_metric(name)
     print_result({"removed": name}, [f"{name} is removed."], json)
-
-
-def fetch_shared(client: Client) -> dict[str, "OwnMetric"]:
-    """The service's shared metrics, by name."""
-    from armwise.model.own_metrics import OwnMetric
-
-    listed = client.send("GET", "/v1/metrics", "read")
-    return client.decoded(listed, dict[str, dict[str, OwnMetric]])["metrics"]
-
-
-def _path(name: str) -> str:
-    return f"/v1/metrics/{quote(name, safe='', errors='replace')}"
